@@ -1,0 +1,1 @@
+"""The `cayley-pallas` command."""

@@ -1,0 +1,25 @@
+"""Engines by name. Each is imported on first use, because JAX and Numba are slow to load."""
+
+from typing import Any
+
+from cayley_pallas.engines.interface import Engine
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.actions import Action
+
+ENGINE_NAMES = ("auto", "pallas", "xla")
+
+
+def check_engine_name(name: Any) -> None:
+    if not isinstance(name, str) or name not in ENGINE_NAMES:
+        raise InputError(f"unknown engine {name!r}; choose one of {', '.join(ENGINE_NAMES)}")
+
+
+def create_engine(name: str, action: Action) -> Engine:
+    check_engine_name(name)
+    if name == "pallas":
+        from cayley_pallas.engines.pallas import PallasEngine
+
+        return PallasEngine(action)
+    from cayley_pallas.engines.xla import XlaEngine
+
+    return XlaEngine(action)

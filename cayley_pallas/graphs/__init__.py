@@ -1,0 +1,1 @@
+"""Graphs, and how their states become keys. NumPy only: nothing here loads JAX."""

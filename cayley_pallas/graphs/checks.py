@@ -1,0 +1,124 @@
+"""Turns what users pass into exact integer arrays, or says what is wrong with it."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from cayley_pallas.errors import InputError
+
+_INT64 = np.iinfo(np.int64)
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def count_or_none(value: Any, name: str, *, least: int = 0) -> int | None:
+    """Checks an optional whole-number option."""
+    if value is None:
+        return None
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if not is_integer(value) or value < least:
+        raise InputError(f"{name} must be an integer of at least {least}, or None; got {value!r}")
+    return int(value)
+
+
+def integer_array(value: Any, name: str) -> np.ndarray:
+    """Copies nested sequences or an array into int64, or into Python ints if those need more."""
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64):
+            return array.astype(np.int64)
+    # NumPy's own conversion would turn [-1, 2**63] into floats, and [0, True] into integers.
+    entries: list[int] = []
+    shape = _flatten(value, name, entries)
+    fits = not entries or (min(entries) >= _INT64.min and max(entries) <= _INT64.max)
+    return np.array(entries, dtype=np.int64 if fits else object).reshape(shape)
+
+
+def _flatten(value: Any, where: str, entries: list[int]) -> tuple[int, ...]:
+    """Appends the integers in `value` to `entries`, and returns its shape."""
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
+    if is_integer(value):
+        entries.append(int(value))
+        return ()
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Sequence):
+        raise InputError(
+            f"{where} is {value!r:.60} ({type(value).__name__}), but only integers are allowed"
+        )
+    if all(type(item) is int for item in value):
+        entries.extend(value)
+        return (len(value),)
+    shapes = [_flatten(item, f"{where}[{i}]", entries) for i, item in enumerate(value)]
+    for i, shape in enumerate(shapes):
+        if shape != shapes[0]:
+            raise InputError(
+                f"{where} is ragged: {where}[{i}] {describe_shape(shape)}, "
+                f"but {where}[0] {describe_shape(shapes[0])}"
+            )
+    return (len(value), *shapes[0])
+
+
+def describe_shape(shape: tuple[int, ...]) -> str:
+    if not shape:
+        return "is a single number"
+    return f"has length {shape[0]}" if len(shape) == 1 else f"has shape {shape}"
+
+
+def permutations(value: Any) -> np.ndarray:
+    """Checks generators, and returns them as an (m, n) int64 array."""
+    array = integer_array(value, "generators")
+    if array.size == 0:
+        raise InputError("generators is empty: give at least one permutation of at least one point")
+    if array.ndim != 2:
+        hint = "; put a single permutation in a list of its own" if array.ndim == 1 else ""
+        raise InputError(
+            f"generators must be a list of permutations, but it {describe_shape(array.shape)}{hint}"
+        )
+    n = array.shape[1]
+    wrong = (np.sort(array, axis=1) != np.arange(n)).any(axis=1)
+    if wrong.any():
+        index = int(wrong.argmax())
+        raise InputError(
+            f"generators[{index}] is not a permutation of 0..{n - 1}: {_flaw(array[index].tolist())}"
+        )
+    return array
+
+
+def _flaw(row: list[int]) -> str:
+    """Says why `row` is not a permutation."""
+    if sorted(row) == list(range(1, len(row) + 1)):
+        return "it looks 1-based, so subtract 1 from every entry"
+    first_at: dict[int, int] = {}
+    for position, entry in enumerate(row):
+        if not 0 <= entry < len(row):
+            break
+        if first_at.setdefault(entry, position) != position:
+            return f"{entry} is at both positions {first_at[entry]} and {position}"
+    return f"{entry} at position {position} is out of range"
+
+
+def state(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """Checks one state of the given shape."""
+    array = integer_array(value, name)
+    if array.shape != shape:
+        raise InputError(
+            f"{name} {describe_shape(array.shape)}, "
+            f"but a state of this graph {describe_shape(shape)}"
+        )
+    return array
+
+
+def states(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """Checks one state or a list of states, and returns a batch of at least one."""
+    array = integer_array(value, name)
+    if array.size == 0:
+        raise InputError(f"{name} is empty: give at least one state")
+    if array.ndim <= len(shape):
+        return state(array, shape, name)[None]
+    state(array[0], shape, f"each state in {name}")
+    return array

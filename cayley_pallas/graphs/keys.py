@@ -1,0 +1,75 @@
+"""The key format, in NumPy: an invertible hash of packed states, and the order of keys.
+
+A key is a packed state whose first two words are replaced by (hash high, hash low), a
+Feistel mix of them that the other words key. Equal keys therefore mean equal states.
+docs/formats.md specifies it; a change to it, or to the packing, needs a new KEY_FORMAT.
+"""
+
+import numpy as np
+
+KEY_FORMAT = 1
+
+Mix = tuple[tuple[int, int, int], ...]
+"""One (addend, multiplier, multiplier) for each Feistel round. `()` is the identity."""
+
+# The first 32 fractional bits of the square roots of the first nine primes, made odd.
+MIX: Mix = (
+    (0x6A09E667, 0xBB67AE85, 0x3C6EF373),
+    (0xA54FF53B, 0x510E527F, 0x9B05688D),
+    (0x1F83D9AB, 0x5BE0CD19, 0xCBBB9D5D),
+)
+
+
+def _scramble(x: np.ndarray, constants: tuple[int, int, int]) -> np.ndarray:
+    addend, first, second = map(np.uint32, constants)
+    x = (x + addend) * first
+    x = (x ^ (x >> 15)) * second
+    return x ^ (x >> 16)
+
+
+def _rounds(a: np.ndarray, b: np.ndarray, mix: Mix) -> tuple[np.ndarray, np.ndarray]:
+    for constants in mix:
+        a, b = b ^ _scramble(a, constants), a
+    return a, b
+
+
+def _digest(rest: np.ndarray, mix: Mix) -> tuple[np.ndarray, np.ndarray]:
+    """64 bits that depend on the words after the first two."""
+    a = b = np.zeros(rest.shape[1:], np.uint32)
+    if mix:
+        for word in rest:
+            a, b = _rounds(a ^ word, b, mix[:2])
+    return a, b
+
+
+def hash_words(planes: np.ndarray, mix: Mix = MIX) -> np.ndarray:
+    """(words, count) packed states -> (words, count) keys."""
+    a, b = _digest(planes[2:], mix)
+    return np.stack([*_rounds(planes[0] ^ a, planes[1] ^ b, mix), *planes[2:]])
+
+
+def unhash_words(keys: np.ndarray, mix: Mix = MIX) -> np.ndarray:
+    """The inverse of `hash_words`."""
+    a, b = _digest(keys[2:], mix)
+    second, first = _rounds(keys[1], keys[0], mix[::-1])
+    return np.stack([first ^ a, second ^ b, *keys[2:]])
+
+
+def sorted_unique(keys: np.ndarray) -> np.ndarray:
+    """Puts (words, count) keys in layer order: distinct, ascending, word 0 most significant."""
+    keys = keys[:, np.lexsort(keys[::-1])]
+    first = np.ones(keys.shape[1], bool)
+    first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
+    return np.ascontiguousarray(keys[:, first])
+
+
+def find(layer: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The index of each of (words, count) keys in a sorted layer, or -1."""
+    found = np.full(keys.shape[1], -1, np.int64)
+    index, end = (np.searchsorted(layer[0], keys[0], side) for side in ("left", "right"))
+    # Few keys share a first word, so walking through those that do is quick.
+    while (pending := np.flatnonzero(index < end)).size:
+        equal = (layer[:, index[pending]] == keys[:, pending]).all(axis=0)
+        found[pending[equal]] = index[pending[equal]]
+        index[pending] += 1
+    return found

@@ -1,0 +1,111 @@
+"""Packs the states of one search into as few 32-bit words as their colours allow.
+
+Position i becomes a field of `bits[i]` bits. Fields follow each other with no gaps, from
+bit 0 of word 0, and may straddle two words. A field holds the rank of its label among
+the labels that the search's start states have on that position's orbit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+WORD_BITS = 32
+MIN_WORDS = 2  # The hash takes the place of the first two.
+
+
+def word_count(bits: np.ndarray) -> int:
+    return max(MIN_WORDS, -(-int(bits.sum()) // WORD_BITS))
+
+
+def field_offsets(bits: np.ndarray) -> np.ndarray:
+    return np.cumsum(bits) - bits
+
+
+def pack_fields(fields: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    """(count, n) values of at most 32 bits -> (words, count) uint32."""
+    words = word_count(bits)
+    planes = np.zeros((words + 1, len(fields)), np.uint32)
+    offsets = field_offsets(bits)
+    for position in np.flatnonzero(bits).tolist():
+        word, shift = divmod(int(offsets[position]), WORD_BITS)
+        shifted = fields[:, position].astype(np.uint64) << shift
+        planes[word] |= shifted.astype(np.uint32)
+        planes[word + 1] |= (shifted >> WORD_BITS).astype(np.uint32)
+    return planes[:words]
+
+
+def unpack_fields(planes: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    """(words, count) uint32 -> (count, n) int64."""
+    fields = np.zeros((planes.shape[1], len(bits)), np.int64)
+    offsets = field_offsets(bits)
+    for position in np.flatnonzero(bits).tolist():
+        word, shift = divmod(int(offsets[position]), WORD_BITS)
+        width = int(bits[position])
+        window = planes[word].astype(np.uint64)
+        if shift + width > WORD_BITS:
+            window |= planes[word + 1].astype(np.uint64) << WORD_BITS
+        fields[:, position] = (window >> shift) & ((1 << width) - 1)
+    return fields
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    """The packing of one search on a permutation graph."""
+
+    labels: np.ndarray  # (labels,) every label of the search, ascending
+    orbits: np.ndarray  # (n,) the smallest position in each position's orbit
+    palette: np.ndarray  # ascending `orbit * len(labels) + label's index`, for pairs that occur
+    bits: np.ndarray  # (n,) 0 where the orbit has only one label
+
+    @property
+    def words(self) -> int:
+        return word_count(self.bits)
+
+    def fits(self, states: np.ndarray) -> np.ndarray:
+        """Which of (count, n) states can be packed. No other state is in the search."""
+        return (self._labels_at(self._palette_indices(states)) == states).all(axis=1)
+
+    def pack(self, states: np.ndarray) -> np.ndarray:
+        """(count, n) states that fit -> (words, count) uint32."""
+        return pack_fields(self._palette_indices(states) - self._orbit_starts(), self.bits)
+
+    def unpack(self, planes: np.ndarray) -> np.ndarray:
+        """(words, count) uint32 -> (count, n) states."""
+        return self._labels_at(unpack_fields(planes, self.bits) + self._orbit_starts())
+
+    def _orbit_starts(self) -> np.ndarray:
+        return np.searchsorted(self.palette, self.orbits * len(self.labels))
+
+    def _palette_indices(self, states: np.ndarray) -> np.ndarray:
+        """Each label's place in the palette; for a foreign label, some place of its orbit."""
+        base = self.orbits * len(self.labels)
+        orbit_ends = np.searchsorted(self.palette, base + len(self.labels))
+        found = np.searchsorted(self.palette, base + np.searchsorted(self.labels, states))
+        return np.minimum(found, orbit_ends - 1)
+
+    def _labels_at(self, indices: np.ndarray) -> np.ndarray:
+        return self.labels[self.palette % len(self.labels)][indices]
+
+
+def derive_packing(generators: np.ndarray, states: np.ndarray) -> Packing:
+    """The packing that holds everything the generators can reach from (count, n) states."""
+    orbits = position_orbits(generators)
+    labels, indices = np.unique(states, return_inverse=True)
+    palette = np.unique(orbits * len(labels) + indices.reshape(states.shape))
+    colours = np.bincount(palette // len(labels))[orbits]
+    bits = np.array([(count - 1).bit_length() for count in colours.tolist()], np.int64)
+    return Packing(labels, orbits, palette, bits)
+
+
+def position_orbits(generators: np.ndarray) -> np.ndarray:
+    """For each position, the smallest position that the generators can carry it to."""
+    images = generators.T.tolist()
+    orbits = [-1] * len(images)
+    for root in range(len(images)):
+        pending = [root]
+        while pending:
+            position = pending.pop()
+            if orbits[position] < 0:
+                orbits[position] = root
+                pending.extend(images[position])
+    return np.array(orbits, np.int64)

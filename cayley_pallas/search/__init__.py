@@ -1,0 +1,1 @@
+"""The breadth-first driver and its results."""

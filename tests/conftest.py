@@ -1,0 +1,19 @@
+import os
+
+# Before JAX loads: without it, libtpu may ask a cloud metadata address about this machine.
+os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
+# Set JAX_PLATFORMS=tpu,cpu or cuda,cpu to run the same tests on an accelerator.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
+os.environ.setdefault("JAX_NUMPY_DTYPE_PROMOTION", "strict")
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")

@@ -7,3 +7,14 @@ class CayleyPallasError(Exception):
 
 class InputError(CayleyPallasError, ValueError):
     """An argument or a file is wrong. The message says what and where."""
+
+
+class EntryOverflowError(CayleyPallasError, OverflowError):
+    """An entry of an integer matrix, with no modulus, would not fit in 64 bits."""
+
+    def __init__(self, message: str = "a matrix entry would not fit in 64 bits") -> None:
+        super().__init__(message)
+
+
+class FileError(InputError, OSError):
+    """A file cannot be opened, read or written. The system's own error is the cause."""

@@ -1,10 +1,11 @@
 """Generators as tables that act on packed words, so that engines take them as data."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from cayley_pallas.graphs.packing import WORD_BITS, Packing, field_offsets
+from cayley_pallas.graphs.packing import WORD_BITS, MatrixPacking, PermutationPacking, field_offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +24,34 @@ class PermutationAction:
         return len(self.starts) - 1
 
 
-Action = PermutationAction
+@dataclass(frozen=True, eq=False)
+class MatrixAction:
+    """Each generator as `new = matrix @ old`, where a state is k rows of `columns` entries.
+
+    Entry (row, column) is the `bits` bits from bit `(row * columns + column) * bits` on.
+    With no modulus, an engine raises EntryOverflowError if a result would leave int64.
+    """
+
+    words: int
+    matrices: np.ndarray  # (generators, k, k) int64, reduced
+    columns: int
+    modulo: int  # 0 for the integers
+    bits: int  # 1 to 31, or 64 for the integers
+
+    @property
+    def generators(self) -> int:
+        return len(self.matrices)
 
 
-def permutation_action(generators: np.ndarray, packing: Packing) -> PermutationAction:
+Action = PermutationAction | MatrixAction
+
+
+def matrix_action(matrices: np.ndarray, packing: MatrixPacking) -> MatrixAction:
+    columns = math.prod(packing.state_shape[1:])
+    return MatrixAction(packing.words, matrices, columns, packing.modulo, packing.entry_bits)
+
+
+def permutation_action(generators: np.ndarray, packing: PermutationPacking) -> PermutationAction:
     """Finds one term for each distinct (target word, source word, rotation) of a generator."""
     words, offsets = packing.words, field_offsets(packing.bits)
     position = np.repeat(np.arange(len(offsets)), packing.bits)

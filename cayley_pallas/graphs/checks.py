@@ -1,12 +1,13 @@
 """Turns what users pass into exact integer arrays, or says what is wrong with it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from cayley_pallas.errors import InputError
+from cayley_pallas.errors import EntryOverflowError, InputError
+from cayley_pallas.graphs.matrices import MAX_MODULO, reduced
 
 _INT64 = np.iinfo(np.int64)
 
@@ -83,9 +84,8 @@ def permutations(value: Any) -> np.ndarray:
     wrong = (np.sort(array, axis=1) != np.arange(n)).any(axis=1)
     if wrong.any():
         index = int(wrong.argmax())
-        raise InputError(
-            f"generators[{index}] is not a permutation of 0..{n - 1}: {_flaw(array[index].tolist())}"
-        )
+        flaw = _flaw(array[index].tolist())
+        raise InputError(f"generators[{index}] is not a permutation of 0..{n - 1}: {flaw}")
     return array
 
 
@@ -122,3 +122,92 @@ def states(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
         return state(array, shape, name)[None]
     state(array[0], shape, f"each state in {name}")
     return array
+
+
+def modulus(value: Any) -> int:
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if not is_integer(value) or not 0 <= value <= MAX_MODULO:
+        raise InputError(
+            f"modulo must be an integer from 1 to 2^31, or 0 for no modulus; got {value!r:.60}"
+        )
+    return int(value)
+
+
+def residues(entries: np.ndarray, modulo: int, name: str) -> np.ndarray:
+    """Reduces the entries of matrices or vectors to int64."""
+    try:
+        return reduced(entries, modulo)
+    except EntryOverflowError:
+        raise InputError(f"{name} has an entry beyond 64 bits, which needs a modulus") from None
+
+
+def square_matrices(value: Any, modulo: int) -> np.ndarray:
+    """Checks generators, and returns them reduced, as an (m, k, k) int64 array."""
+    array = integer_array(value, "matrices")
+    if array.size == 0:
+        raise InputError("matrices is empty: give at least one matrix with at least one entry")
+    if array.ndim != 3 or array.shape[1] != array.shape[2]:
+        hint = "; put a single matrix in a list of its own" if array.ndim == 2 else ""
+        raise InputError(
+            "matrices must be a list of square matrices, "
+            f"but it {describe_shape(array.shape)}{hint}"
+        )
+    return residues(array, modulo, "matrices")
+
+
+def matrix_state(value: Any, size: int, modulo: int) -> np.ndarray:
+    """Checks and reduces a central state that `size` by `size` matrices are to act on."""
+    array = integer_array(value, "central_state")
+    if array.ndim not in (1, 2) or len(array) != size or array.size == 0:
+        raise InputError(
+            f"central_state {describe_shape(array.shape)}, but {size}x{size} matrices act on "
+            f"a vector of length {size} or a matrix with {size} rows"
+        )
+    return residues(array, modulo, "central_state")
+
+
+def named(generators: Any, names: Sequence[str] | None) -> tuple[Any, Sequence[str] | None]:
+    """Splits a dict of generators by name into generators and names."""
+    if not isinstance(generators, Mapping):
+        return generators, names
+    if names is not None:
+        raise InputError("give the names as the keys of a dict or as `names`, not as both")
+    return list(generators.values()), list(generators)
+
+
+def generator_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
+    if names is None:
+        return tuple(f"g{i}" for i in range(count))
+    if isinstance(names, str | set) or not hasattr(names, "__len__") or len(names) != count:
+        raise InputError(f"names must be a list of {count} strings, one for each generator")
+    seen: set[str] = set()
+    for i, name in enumerate(names):
+        if not isinstance(name, str) or not name:
+            raise InputError(f"names[{i}] must be a non-empty string; got {name!r}")
+        if name in seen:
+            raise InputError(f"names[{i}] repeats the name {name!r}")
+        seen.add(name)
+    return tuple(map(str, names))
+
+
+def path(moves: Any, names: Sequence[str]) -> list[int]:
+    """Checks moves that are given by index or by name, and returns their indices."""
+    if hasattr(moves, "__array__"):
+        moves = np.asarray(moves).tolist()
+    if isinstance(moves, str | bytes) or not isinstance(moves, Iterable):
+        raise InputError(f"path must be a list of generator indices or names; got {moves!r:.60}")
+    index_of = {name: index for index, name in enumerate(names)}
+    indices = []
+    for step, move in enumerate(moves):
+        if isinstance(move, str) and move in index_of:
+            indices.append(index_of[move])
+        elif is_integer(move) and 0 <= int(move) < len(names):
+            indices.append(int(move))
+        else:
+            known = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+            raise InputError(
+                f"path[{step}] is {move!r:.60}, which is neither an index from 0 to "
+                f"{len(names) - 1} nor the name of a generator ({known})"
+            )
+    return indices

@@ -1,62 +1,278 @@
 """The definition of a graph: generators, and the state that searches start from."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs import checks
+from cayley_pallas.graphs import checks, cycles, matrices
+
+# Beyond this order, a window of earlier layers saves a search nothing worth the powers.
+_MAX_MATRIX_ORDER = 64
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Graph:
     """A Cayley or coset graph. Generator `p` takes a state to `new[i] = old[p[i]]`.
 
+    Graphs are immutable. Two are equal if their generators, names and central states are.
+
     Args:
-        generators: Permutations of `0..n-1`. They need not be closed under inverses.
+        generators: Permutations of `0..n-1`, or text as `from_cycles` takes it; in a list,
+            or in a dict by name. They need not be closed under inverses.
         central_state: `n` integer labels, which may repeat. The default is `0..n-1`.
         names: One distinct name for each generator. The default is `g0`, `g1`, ...
+        title: What tables and plots call the graph.
+
+    Attributes:
+        modulo: None for permutations; for matrices the modulus, or 0 if there is none.
     """
 
     generators: np.ndarray
     central_state: np.ndarray
     names: tuple[str, ...]
+    modulo: int | None
+    title: str
 
     def __init__(
-        self, generators: Any, central_state: Any = None, names: Sequence[str] | None = None
+        self,
+        generators: Any,
+        central_state: Any = None,
+        names: Sequence[str] | None = None,
+        *,
+        title: str | None = None,
     ) -> None:
+        generators, names = checks.named(generators, names)
+        if isinstance(generators, Sequence) and generators and isinstance(generators[0], str):
+            generators = _parse(generators, central_state, None, None)
         moves = checks.permutations(generators)
-        count, n = moves.shape
+        centre = np.arange(moves.shape[1], dtype=np.int64)
+        if central_state is not None:
+            centre = checks.state(central_state, centre.shape, "central_state")
+        self._define(moves, centre, names, None, title)
+
+    @classmethod
+    def from_cycles(
+        cls,
+        generators: Sequence[str] | Mapping[str, str],
+        central_state: Any = None,
+        names: Sequence[str] | None = None,
+        *,
+        degree: int | None = None,
+        first: int | None = None,
+        title: str | None = None,
+    ) -> "Graph":
+        """A graph from text such as `["(1,2,3)(4,5)", "(1 2)"]`. `(a,b)` sends a to b.
+
+        Args:
+            degree: The number of points. The default is the length of the central state,
+                or else just enough for the cycles.
+            first: The first point, 0 or 1. The default is 1, unless a cycle holds a 0.
+        """
+        texts, names = checks.named(generators, names)
+        if first is not None and not (checks.is_integer(first) and first in (0, 1)):
+            raise InputError(f"first must be 0, 1 or None; got {first!r}")
+        degree = checks.count_or_none(degree, "degree", least=1)
+        return cls(_parse(texts, central_state, degree, first), central_state, names, title=title)
+
+    @classmethod
+    def from_matrices(
+        cls,
+        matrices: Any,
+        modulo: int = 0,
+        central_state: Any = None,
+        names: Sequence[str] | None = None,
+        *,
+        title: str | None = None,
+    ) -> "Graph":
+        """A graph whose generator `M` takes a state to `new = M @ old`.
+
+        Args:
+            matrices: Integer matrices, all k by k. They need not be invertible.
+            modulo: Entries are residues modulo this number, at most 2^31. With 0 they are
+                integers, and a search stops where one would not fit in 64 bits.
+            central_state: A matrix with k rows, or a vector of length k. The default is
+                the identity.
+        """
+        matrices, names = checks.named(matrices, names)
+        modulo = checks.modulus(modulo)
+        moves = checks.square_matrices(matrices, modulo)
+        size = moves.shape[1]
         if central_state is None:
-            centre = np.arange(n, dtype=np.int64)
-        else:
-            centre = checks.state(central_state, (n,), "central_state")
-        moves.flags.writeable = centre.flags.writeable = False
-        object.__setattr__(self, "generators", moves)
-        object.__setattr__(self, "central_state", centre)
-        object.__setattr__(self, "names", _checked_names(names, count))
+            central_state = np.eye(size, dtype=np.int64)
+        graph = object.__new__(cls)
+        graph._define(moves, checks.matrix_state(central_state, size, modulo), names, modulo, title)
+        return graph
+
+    def _define(
+        self,
+        generators: np.ndarray,
+        central_state: np.ndarray,
+        names: Sequence[str] | None,
+        modulo: int | None,
+        title: str | None,
+    ) -> None:
+        if title is not None and not isinstance(title, str):
+            raise InputError(f"title must be a string; got {title!r:.60}")
+        generators.flags.writeable = central_state.flags.writeable = False
+        vars(self).update(
+            generators=generators,
+            central_state=central_state,
+            names=checks.generator_names(names, len(generators)),
+            modulo=modulo,
+            title=title or "",
+        )
+
+    def with_central_state(self, central_state: Any) -> "Graph":
+        """The same generators, with another state for searches to start from."""
+        return build_graph(self.generators, central_state, self.names, self.modulo, self.title)
+
+    def with_inverses(self) -> "Graph":
+        """Appends each inverse that is missing, named as its generator with a `'`.
+
+        Raises:
+            InputError: A matrix has no inverse.
+        """
+        moves, names = list(self.generators), dict.fromkeys(self.names)
+        present = {move.tobytes() for move in moves}
+        for name, inverse in zip(self.names, self._all_inverses(), strict=True):
+            if inverse.tobytes() not in present:
+                present.add(inverse.tobytes())
+                moves.append(inverse)
+                while name in names:
+                    name += "'"
+                names[name] = None
+        return build_graph(
+            np.array(moves), self.central_state, list(names), self.modulo, self.title
+        )
+
+    def inverted(self) -> "Graph":
+        """The graph with every edge reversed: generator i becomes its inverse.
+
+        Each name gains a `'`, or loses the one that it had.
+
+        Raises:
+            InputError: A matrix has no inverse.
+        """
+        names = [_inverse_name(name) for name in self.names]
+        moves = np.array(self._all_inverses())
+        title = self.title and f"{self.title} inverted"
+        return build_graph(moves, self.central_state, names, self.modulo, title)
+
+    def _all_inverses(self) -> list[np.ndarray]:
+        found = []
+        for name, inverse in zip(self.names, inverses(self), strict=True):
+            if inverse is None:
+                ring = f"modulo {self.modulo}" if self.modulo else "with 64-bit integer entries"
+                raise InputError(f"the generator {name!r} has no inverse {ring}")
+            found.append(inverse)
+        return found
+
+    @cached_property
+    def inverse_closed(self) -> bool:
+        """Whether each generator's inverse is a generator too, so that edges run both ways."""
+        return None not in inverse_indices(self)
+
+    def apply_path(self, states: Any, path: Iterable[int | str]) -> np.ndarray:
+        """Applies generators, given by index or by name, from left to right.
+
+        Args:
+            states: One state or a list of states. The result has the same shape.
+
+        Raises:
+            EntryOverflowError: An entry of an integer matrix would not fit in 64 bits.
+        """
+        given = checks.integer_array(states, "states")
+        batch = checks.states(given, self.central_state.shape, "states")
+        if self.modulo is not None:
+            batch = checks.residues(batch, self.modulo, "states")
+        for index in checks.path(path, self.names):
+            batch = apply_generator(self, index, batch)
+        return batch.reshape(given.shape)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Graph)
+            and (self.modulo, self.names) == (other.modulo, other.names)
+            and np.array_equal(self.generators, other.generators)
+            and np.array_equal(self.central_state, other.central_state)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.modulo, self.generators.tobytes()))
 
     def __repr__(self) -> str:
-        count, n = self.generators.shape
-        return f"Graph({count} generators on {n} points)"
+        return f"Graph({describe(self)})"
 
 
-def _checked_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
-    if names is None:
-        return tuple(f"g{i}" for i in range(count))
-    if isinstance(names, str) or not hasattr(names, "__len__") or len(names) != count:
-        raise InputError(f"names must be a list of {count} strings, one for each generator")
-    seen: set[str] = set()
-    for i, name in enumerate(names):
-        if not isinstance(name, str) or not name:
-            raise InputError(f"names[{i}] must be a non-empty string; got {name!r}")
-        if name in seen:
-            raise InputError(f"names[{i}] repeats the name {name!r}")
-        seen.add(name)
-    return tuple(map(str, names))
+def _parse(texts: Any, central_state: Any, degree: int | None, first: int | None) -> np.ndarray:
+    if isinstance(texts, str) or not isinstance(texts, Sequence):
+        raise InputError(
+            f"generators must be a list such as ['(1,2,3)', '(1,2)']; got {texts!r:.60}"
+        )
+    if degree is None and central_state is not None:
+        degree = checks.integer_array(central_state, "central_state").size
+    return cycles.parse_generators(texts, degree, first)
+
+
+def _inverse_name(name: str) -> str:
+    """Pairs U with U' and U'' with U''', so that distinct names stay distinct."""
+    primes = len(name[1:]) - len(name[1:].rstrip("'"))
+    return name[:-1] if primes % 2 else name + "'"
+
+
+def build_graph(
+    generators: Any,
+    central_state: Any,
+    names: Sequence[str] | None,
+    modulo: int | None,
+    title: str | None,
+) -> Graph:
+    """A graph of either kind, from what its attributes are to be."""
+    if modulo is None:
+        return Graph(generators, central_state, names, title=title)
+    return Graph.from_matrices(generators, modulo, central_state, names, title=title)
+
+
+def describe(graph: Graph) -> str:
+    """The title and the kind of a graph, in a few words."""
+    count, size = graph.generators.shape[:2]
+    if graph.modulo is None:
+        kind = f"{count:,} generator{'s' * (count != 1)} on {size:,} point{'s' * (size != 1)}"
+    else:
+        ring = f"modulo {graph.modulo}" if graph.modulo else "over the integers"
+        kind = f"{count:,} {'matrix' if count == 1 else 'matrices'} of size {size}x{size} {ring}"
+    return f"{graph.title}: {kind}" if graph.title else kind
+
+
+def apply_generator(graph: Graph, index: int, states: np.ndarray) -> np.ndarray:
+    """One generator on a checked batch of states. Matrix states must be reduced int64.
+
+    Raises:
+        EntryOverflowError: An entry of an integer matrix would not fit in 64 bits.
+    """
+    generator = graph.generators[index]
+    if graph.modulo is None:
+        return states[:, generator]
+    columns = states.reshape(len(states), len(generator), graph.central_state[:1].size)
+    return matrices.multiply(generator, columns, graph.modulo).reshape(states.shape)
+
+
+def inverses(graph: Graph) -> list[np.ndarray | None]:
+    """Each generator's inverse, or None for a matrix that has none."""
+    if graph.modulo is None:
+        return list(np.argsort(graph.generators, axis=1).astype(np.int64))
+    return [matrices.inverse(matrix, graph.modulo) for matrix in graph.generators]
+
+
+def inverse_indices(graph: Graph) -> list[int | None]:
+    """For each generator, the index of a generator that undoes it, or None."""
+    index_of = {move.tobytes(): i for i, move in enumerate(graph.generators)}
+    return [None if move is None else index_of.get(move.tobytes()) for move in inverses(graph)]
 
 
 def steps_to_undo(graph: Graph) -> int | None:
@@ -64,11 +280,18 @@ def steps_to_undo(graph: Graph) -> int | None:
 
     A neighbour of layer d then lies no further back than layer d minus this number.
     """
-    present = {move.tobytes() for move in graph.generators}
-    inverses = np.argsort(graph.generators, axis=1).astype(np.int64)
-    return max(
-        1 if inverse.tobytes() in present else _order(inverse.tolist()) - 1 for inverse in inverses
-    )
+    steps = 1
+    for move, undo in zip(graph.generators, inverse_indices(graph), strict=True):
+        if undo is not None:
+            continue
+        if graph.modulo is None:
+            order: int | None = _order(move.tolist())
+        else:
+            order = matrices.order(move, graph.modulo, _MAX_MATRIX_ORDER)
+        if order is None:
+            return None
+        steps = max(steps, order - 1)
+    return steps
 
 
 def _order(permutation: list[int]) -> int:

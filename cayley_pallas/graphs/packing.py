@@ -3,11 +3,17 @@
 Position i becomes a field of `bits[i]` bits. Fields follow each other with no gaps, from
 bit 0 of word 0, and may straddle two words. A field holds the rank of its label among
 the labels that the search's start states have on that position's orbit.
+
+A matrix state is its entries, row by row, in fields of one width. With no modulus an
+entry is 64 bits of two's complement, low word first.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+
+from cayley_pallas.graphs import matrices
 
 WORD_BITS = 32
 MIN_WORDS = 2  # The hash takes the place of the first two.
@@ -49,7 +55,7 @@ def unpack_fields(planes: np.ndarray, bits: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Packing:
+class PermutationPacking:
     """The packing of one search on a permutation graph."""
 
     labels: np.ndarray  # (labels,) every label of the search, ascending
@@ -60,6 +66,10 @@ class Packing:
     @property
     def words(self) -> int:
         return word_count(self.bits)
+
+    @property
+    def state_shape(self) -> tuple[int, ...]:
+        return self.bits.shape
 
     def fits(self, states: np.ndarray) -> np.ndarray:
         """Which of (count, n) states can be packed. No other state is in the search."""
@@ -87,14 +97,55 @@ class Packing:
         return self.labels[self.palette % len(self.labels)][indices]
 
 
-def derive_packing(generators: np.ndarray, states: np.ndarray) -> Packing:
+@dataclass(frozen=True)
+class MatrixPacking:
+    """The packing of every search on a matrix graph. States are reduced as they are packed."""
+
+    state_shape: tuple[int, ...]  # (k,) or (k, columns)
+    modulo: int
+
+    @property
+    def entry_bits(self) -> int:
+        return max(1, (self.modulo - 1).bit_length()) if self.modulo else 2 * WORD_BITS
+
+    @property
+    def words(self) -> int:
+        return word_count(self._field_bits())
+
+    def fits(self, states: np.ndarray) -> np.ndarray:
+        """Which of a batch of states can be packed. No other state is in the search."""
+        if self.modulo:
+            return np.ones(len(states), bool)
+        return matrices.fit_int64(states).all(axis=tuple(range(1, states.ndim)))
+
+    def pack(self, states: np.ndarray) -> np.ndarray:
+        """A batch of states that fit -> (words, count) uint32."""
+        shape = (len(states), math.prod(self.state_shape))
+        fields = np.ascontiguousarray(matrices.reduced(states, self.modulo).reshape(shape), "<i8")
+        return pack_fields(fields if self.modulo else fields.view("<u4"), self._field_bits())
+
+    def unpack(self, planes: np.ndarray) -> np.ndarray:
+        """(words, count) uint32 -> a batch of int64 states."""
+        fields = unpack_fields(planes, self._field_bits())
+        entries = fields if self.modulo else fields[:, 0::2] | fields[:, 1::2] << WORD_BITS
+        return entries.reshape(len(entries), *self.state_shape)
+
+    def _field_bits(self) -> np.ndarray:
+        entries = math.prod(self.state_shape)
+        return np.full(entries, self.entry_bits) if self.modulo else np.full(2 * entries, WORD_BITS)
+
+
+Packing = PermutationPacking | MatrixPacking
+
+
+def derive_packing(generators: np.ndarray, states: np.ndarray) -> PermutationPacking:
     """The packing that holds everything the generators can reach from (count, n) states."""
     orbits = position_orbits(generators)
     labels, indices = np.unique(states, return_inverse=True)
     palette = np.unique(orbits * len(labels) + indices.reshape(states.shape))
     colours = np.bincount(palette // len(labels))[orbits]
     bits = np.array([(count - 1).bit_length() for count in colours.tolist()], np.int64)
-    return Packing(labels, orbits, palette, bits)
+    return PermutationPacking(labels, orbits, palette, bits)
 
 
 def position_orbits(generators: np.ndarray) -> np.ndarray:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.actions import Action, permutation_action
+from cayley_pallas.graphs import checks, keys
+from cayley_pallas.graphs.actions import Action, matrix_action, permutation_action
 from cayley_pallas.graphs.graph import Graph, steps_to_undo
-from cayley_pallas.graphs.packing import Packing, derive_packing
+from cayley_pallas.graphs.packing import MatrixPacking, Packing, derive_packing
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,5 +23,9 @@ class SearchSpace:
 
 def search_space(graph: Graph, states: np.ndarray) -> SearchSpace:
     """The space that holds a checked batch of states and all that they can reach."""
+    if graph.modulo is not None:
+        checks.residues(states, graph.modulo, "a state")
+        fields = MatrixPacking(graph.central_state.shape, graph.modulo)
+        return SearchSpace(fields, matrix_action(graph.generators, fields), steps_to_undo(graph))
     packing = derive_packing(graph.generators, states)
     return SearchSpace(packing, permutation_action(graph.generators, packing), steps_to_undo(graph))

@@ -30,7 +30,7 @@ class Layer:
         return self._keys.count
 
     def __contains__(self, state: Any) -> bool:
-        batch = checks.state(state, self._packing.bits.shape, "the state")[None]
+        batch = checks.state(state, self._packing.state_shape, "the state")[None]
         if not self._packing.fits(batch)[0]:
             return False
         key = keys.hash_words(self._packing.pack(batch))

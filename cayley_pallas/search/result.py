@@ -1,8 +1,8 @@
 """What a search returns."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,7 +12,14 @@ from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.packing import Packing
 from cayley_pallas.search.layer import Layer
 
-StopReason = Literal["completed", "max_diameter", "max_layer_size_to_explore", "stop_condition"]
+StopReason = Literal[
+    "completed",
+    "max_diameter",
+    "max_layer_size_to_explore",
+    "stop_condition",
+    "overflow",
+    "interrupted",
+]
 
 
 class LayerNotStoredError(CayleyPallasError, KeyError):
@@ -26,8 +33,8 @@ class StoredLayers(Mapping[int, np.ndarray]):
     """Maps the depth of each stored layer to its states, which are decoded on each access."""
 
     def __init__(self, keys_by_depth: dict[int, np.ndarray], packing: Packing) -> None:
-        self._keys_by_depth = keys_by_depth
-        self._packing = packing
+        self.keys_by_depth = keys_by_depth
+        self.packing = packing
 
     def __getitem__(self, depth: int) -> np.ndarray:
         if depth not in self:
@@ -35,16 +42,16 @@ class StoredLayers(Mapping[int, np.ndarray]):
                 f"layer {depth!r} is not stored; "
                 "search with max_layer_size_to_store=None to keep every layer that is reached"
             )
-        return Layer(depth, key_set(self._keys_by_depth[depth]), self._packing).states
+        return Layer(depth, key_set(self.keys_by_depth[depth]), self.packing).states
 
     def __contains__(self, depth: object) -> bool:
-        return depth in self._keys_by_depth
+        return depth in self.keys_by_depth
 
     def __iter__(self) -> Iterator[int]:
-        return iter(sorted(self._keys_by_depth))
+        return iter(sorted(self.keys_by_depth))
 
     def __len__(self) -> int:
-        return len(self._keys_by_depth)
+        return len(self.keys_by_depth)
 
     def __repr__(self) -> str:
         return f"<stored layers at depths {list(self)}>"
@@ -58,13 +65,16 @@ class BfsResult:
         graph: The graph that was searched.
         layer_sizes: The number of states at each distance from the start.
         layers: The stored layers' states, by distance.
-        stop_reason: "completed", or the name of the option that stopped the search.
+        stop_reason: "completed"; the name of the option that stopped the search; "overflow"
+            if the next layer has a matrix entry beyond 64 bits; or "interrupted".
+        metrics: What the search cost, as plain data that can be saved as JSON.
     """
 
     graph: Graph
     layer_sizes: list[int]
     layers: StoredLayers
     stop_reason: StopReason
+    metrics: dict[str, Any] = field(default_factory=dict)
 
     @property
     def completed(self) -> bool:

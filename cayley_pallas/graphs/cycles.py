@@ -1,0 +1,101 @@
+"""Cycle notation. A cycle (a, b, ...) sets `p[a] = b`, as in GAP."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.limits import MAX_POINTS, check_size
+
+Cycles = list[list[int]]
+
+_CYCLE = re.compile(r"\s*\(([^()]*)\)\s*")
+_SEPARATOR = re.compile(r"\s*,\s*|\s+")
+
+
+class CycleError(InputError):
+    """Text is not in cycle notation. `offset` is where in the text the fault lies."""
+
+    def __init__(self, message: str, offset: int = 0) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+def parse_cycles(text: str) -> Cycles:
+    """Reads one permutation, such as `(1,2,3)(4,5)` or `(0 1 2)(3 4)`. `()` is the identity."""
+    cycles: Cycles = []
+    moved: set[int] = set()
+    offset = 0
+    while offset < len(text) or not cycles:
+        match = _CYCLE.match(text, offset)
+        if match is None:
+            rest = " ".join(text[offset : offset + 30].split())
+            found = repr(rest) if rest else "nothing"
+            raise CycleError(f"expected a cycle such as (1,2,3), but found {found}", offset)
+        start, body = match.start(1), match[1].strip()
+        if len(body) > 20 * MAX_POINTS:
+            raise CycleError(f"a cycle is too long for the limit of {MAX_POINTS:,} points", start)
+        cycle = [_point(word, start) for word in _SEPARATOR.split(body)] if body else []
+        for point in cycle:
+            if point in moved:
+                raise CycleError(f"point {point} appears twice, but cycles must be disjoint", start)
+            moved.add(point)
+        if len(cycles) > MAX_POINTS:
+            raise CycleError(f"there are more than {MAX_POINTS:,} cycles", start)
+        cycles.append(cycle)
+        offset = match.end()
+    if all(len(cycle) == 1 for cycle in cycles) and max(moved) > 9:
+        raise CycleError(
+            f"({max(moved)}) is a single point, and moves nothing; "
+            "put commas or spaces between the points of a cycle"
+        )
+    return cycles
+
+
+def _point(word: str, offset: int) -> int:
+    if not word.isdecimal():
+        raise CycleError(f"a point must be a whole number, not {word[:20]!r}", offset)
+    if len(word) > 20 or int(word) > MAX_POINTS:
+        raise CycleError(f"point {word[:20]} is beyond the limit of {MAX_POINTS:,} points", offset)
+    return int(word)
+
+
+def points_of(generators: Iterable[Cycles]) -> set[int]:
+    return {point for cycles in generators for cycle in cycles for point in cycle}
+
+
+def from_cycles(degree: int, cycles: Iterable[Sequence[int]], first: int = 0) -> np.ndarray:
+    """The permutation with these disjoint cycles, whose points count from `first`."""
+    permutation = np.arange(degree, dtype=np.int64)
+    for cycle in cycles:
+        points = np.array(cycle, np.int64) - first
+        permutation[points[:-1]] = points[1:]
+        permutation[points[-1:]] = points[:1]
+    return permutation
+
+
+def parse_generators(texts: Sequence[str], degree: int | None, first: int | None) -> np.ndarray:
+    """Reads one permutation from each text. None stands for whatever the texts imply."""
+    generators = []
+    for i, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(f"generators[{i}] must be text in cycle notation; got {text!r:.60}")
+        try:
+            generators.append(parse_cycles(text))
+        except CycleError as error:
+            raise InputError(f"generators[{i}]: {error}") from None
+    points = points_of(generators)
+    if first is None:
+        first = 0 if 0 in points else 1
+    if first and 0 in points:
+        raise InputError("a cycle holds the point 0, but points count from 1")
+    needed = max(points, default=first) + 1 - first
+    if degree is not None and degree < needed:
+        raise InputError(
+            f"a cycle holds the point {needed - 1 + first}, "
+            f"but there are only {degree} points, counted from {first}"
+        )
+    degree = degree or needed
+    check_size(len(generators), degree)
+    return np.array([from_cycles(degree, cycles, first) for cycles in generators], np.int64)

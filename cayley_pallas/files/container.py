@@ -1,0 +1,122 @@
+"""The one form of every file that we store: plain data and arrays, versioned and checksummed.
+
+A file is `MAGIC`, the length of the header as 8 little-endian bytes, the header as JSON,
+each array's little-endian bytes in row-major order, and the SHA-256 of all that came before.
+"""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.files.paths import AnyPath, reading, writing
+
+MAGIC = b"\x89cayley-pallas\r\n"
+_LENGTH_BYTES = 8
+_DIGEST_BYTES = 32
+_NUMERIC_KINDS = "biuf"
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    version: int
+    data: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def write_container(
+    path: AnyPath,
+    kind: str,
+    version: int,
+    data: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+) -> None:
+    """Writes JSON data and numeric arrays atomically. `kind` says what they are: "result"."""
+    stored = {
+        name: np.asarray(array, array.dtype.newbyteorder("<"), order="C")
+        for name, array in arrays.items()
+    }
+    for name, array in stored.items():
+        if array.dtype.kind not in _NUMERIC_KINDS:
+            raise TypeError(f"the array {name!r} has the type {array.dtype}, which is not stored")
+    layout = [[name, array.dtype.str, array.shape] for name, array in stored.items()]
+    header = json.dumps({"kind": kind, "version": version, "data": data, "arrays": layout}).encode()
+    prefix = MAGIC + len(header).to_bytes(_LENGTH_BYTES, "little") + header
+    digest = hashlib.sha256()
+    with writing(path) as file:
+        for part in [prefix, *(array.ravel().data for array in stored.values())]:
+            digest.update(part)
+            file.write(part)
+        file.write(digest.digest())
+
+
+def read_container(path: AnyPath, kind: str, newest_version: int) -> Contents:
+    """Reads a file of this kind, in any version from 1 to `newest_version`.
+
+    Raises:
+        InputError: The file is damaged, of another kind, or from a later release.
+    """
+    with reading(path) as file:
+        if file.read(len(MAGIC)) != MAGIC:
+            raise InputError(f"{path} is not a {kind} saved by cayley-pallas, or is damaged")
+        with damage_reported(path):
+            header, arrays = _read_verified(file)
+            stored_kind, version = header["kind"], int(header["version"])
+            contents = Contents(version, dict(header["data"]), arrays)
+    if stored_kind != kind:
+        raise InputError(f"{path} holds a {stored_kind}, not a {kind}")
+    if not 1 <= version <= newest_version:
+        raise InputError(
+            f"{path} is a {kind} in format version {version}, but this release reads up to "
+            f"version {newest_version}; upgrade cayley-pallas"
+        )
+    return contents
+
+
+def _read_verified(file: BinaryIO) -> tuple[Any, dict[str, np.ndarray]]:
+    """Checks every length against the file's size first, so damage cannot allocate much."""
+    length = file.read(_LENGTH_BYTES)
+    header_bytes = int.from_bytes(length, "little")
+    left = os.fstat(file.fileno()).st_size - file.tell() - header_bytes - _DIGEST_BYTES
+    if left < 0:
+        raise InputError("it is cut short")
+    text = file.read(header_bytes)
+    digest = hashlib.sha256(MAGIC + length + text)
+    header = json.loads(text)
+    arrays = {}
+    for name, code, shape in header["arrays"]:
+        if code not in _type_codes():
+            raise InputError("its header is not as it was written")
+        left -= math.prod(map(int, shape)) * np.dtype(code).itemsize
+        if left < 0:
+            raise InputError("it is cut short")
+        arrays[name] = np.empty(shape, code)
+        buffer = arrays[name].reshape(-1).view(np.uint8).data
+        file.readinto(buffer)  # type: ignore[attr-defined]
+        digest.update(buffer)
+    if file.read(_DIGEST_BYTES + 1) != digest.digest():
+        raise InputError("its checksum does not match")
+    return header, arrays
+
+
+def _type_codes() -> set[str]:
+    codes = "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]
+    return {np.dtype(code).newbyteorder("<").str for code in codes}
+
+
+@contextmanager
+def damage_reported(path: AnyPath) -> Iterator[None]:
+    """Turns what goes wrong while stored contents are taken apart into one error, by name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        raise InputError(f"{path} is damaged: its contents are not as they were written") from None

@@ -1,0 +1,82 @@
+"""Opens files so that a failure is an error of ours, and never leaves half a file."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from cayley_pallas.errors import FileError, InputError
+
+AnyPath = str | os.PathLike[str]
+
+
+def as_path(path: Any) -> Path:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise InputError(f"expected the path of a file; got {path!r:.60}")
+    return Path(os.path.expanduser(text))
+
+
+@contextlib.contextmanager
+def reading(path: AnyPath) -> Iterator[BinaryIO]:
+    try:
+        with as_path(path).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def check_writable(path: AnyPath) -> None:
+    """Refuses, before the work that is to be saved, a path that `writing` would refuse."""
+    target = as_path(path)
+    if os.path.isdir(target):
+        raise FileError(f"cannot write {path}: it is a folder")
+    if _is_stream(target):
+        return
+    folder = Path(os.path.realpath(target)).parent
+    if not os.path.isdir(folder):
+        raise FileError(f"cannot write {path}: there is no folder {folder}")
+    if not os.access(folder, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise FileError(f"cannot write {path}: permission denied")
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether this is a pipe or a device, which must be written to and not replaced."""
+    return str(path) in ("/dev/stdout", "/dev/stderr") or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
+@contextlib.contextmanager
+def writing(path: AnyPath) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on disk, or not at all."""
+    try:
+        check_writable(path)
+        target = as_path(path)
+        with target.open("ab") if _is_stream(target) else _replacing(target.resolve()) as file:
+            yield file
+    except FileError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextlib.contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    partial = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # There may be no old file, or no modes to keep.
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: AnyPath, text: str) -> None:
+    with writing(path) as file:
+        file.write(text.encode(errors="replace"))

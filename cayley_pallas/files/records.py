@@ -1,0 +1,52 @@
+"""Graphs and packings as the plain data and arrays that a container stores."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.graph import Graph, build_graph
+from cayley_pallas.graphs.packing import MatrixPacking, Packing, PermutationPacking
+
+Record = tuple[dict[str, Any], dict[str, np.ndarray]]
+
+
+def graph_fingerprint(graph: Graph) -> str:
+    """Identifies the generators, in order, and the central state; names do not count."""
+    shape = [graph.modulo, graph.generators.shape, graph.central_state.tolist()]
+    entries = graph.generators.astype("<i8").tobytes()
+    return hashlib.sha256(json.dumps(shape).encode() + entries).hexdigest()
+
+
+def graph_record(graph: Graph) -> Record:
+    data = {
+        "central_state": graph.central_state.tolist(),  # Labels may be of any size.
+        "names": graph.names,
+        "modulo": graph.modulo,
+        "title": graph.title,
+    }
+    return data, {"generators": graph.generators}
+
+
+def graph_from_record(data: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Graph:
+    return build_graph(
+        arrays["generators"], data["central_state"], data["names"], data["modulo"], data["title"]
+    )
+
+
+def packing_record(packing: Packing) -> dict[str, Any]:
+    if isinstance(packing, MatrixPacking):
+        return {"state_shape": list(packing.state_shape), "modulo": packing.modulo}
+    return {name: getattr(packing, name).tolist() for name in _PERMUTATION_TABLES}
+
+
+def packing_from_record(data: Mapping[str, Any]) -> Packing:
+    if "modulo" in data:
+        return MatrixPacking(tuple(data["state_shape"]), data["modulo"])
+    return PermutationPacking(*(checks.integer_array(data[n], n) for n in _PERMUTATION_TABLES))
+
+
+_PERMUTATION_TABLES = ("labels", "orbits", "palette", "bits")

@@ -6,7 +6,7 @@ from cayley_pallas.engines.interface import Engine
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 
-ENGINE_NAMES = ("auto", "pallas", "xla")
+ENGINE_NAMES = ("auto", "cpu", "pallas", "xla")
 
 
 def check_engine_name(name: Any) -> None:
@@ -16,6 +16,10 @@ def check_engine_name(name: Any) -> None:
 
 def create_engine(name: str, action: Action) -> Engine:
     check_engine_name(name)
+    if name in ("auto", "cpu"):
+        from cayley_pallas.engines.cpu.engine import CpuEngine
+
+        return CpuEngine(action)
     if name == "pallas":
         from cayley_pallas.engines.pallas import PallasEngine
 

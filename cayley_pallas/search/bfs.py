@@ -8,12 +8,13 @@ import numpy as np
 
 from cayley_pallas.engines.interface import Engine, KeySet, key_set
 from cayley_pallas.engines.registry import check_engine_name, create_engine
-from cayley_pallas.errors import InputError
+from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.search.history import History
 from cayley_pallas.search.layer import Layer
+from cayley_pallas.search.progress import search_progress
 from cayley_pallas.search.result import BfsResult, StopReason, StoredLayers
 
 
@@ -26,6 +27,7 @@ def bfs(
     max_layer_size_to_explore: int | None = None,
     stop_condition: Callable[[Layer], bool] | None = None,
     engine: str = "auto",
+    progress: bool | None = None,
 ) -> BfsResult:
     """Counts the states of `graph` by their distance from the start, exactly.
 
@@ -37,7 +39,7 @@ def bfs(
             Layer 0 is always kept, and so is the last layer of a completed search.
         max_layer_size_to_explore: Stop after the first new layer of at least this size.
         stop_condition: Called with each new `Layer`; stop after one that it accepts.
-        engine: "auto", or the engine that must run: "pallas" or "xla".
+        engine: "auto", or the engine that must run: "cpu", "pallas" or "xla".
 
     Raises:
         InputError: An argument is wrong, or the named engine cannot take this graph.
@@ -67,15 +69,20 @@ def bfs(
 
     sizes: list[int] = []
     stored: dict[int, np.ndarray] = {}
-    for depth, layer in enumerate(walk_layers(stepper, first, space.steps_to_undo)):
-        sizes.append(layer.count)
-        if depth == 0 or max_stored is None or layer.count <= max_stored:
-            stored[depth] = layer.to_numpy().copy()
-        if reason := reason_to_stop(depth, layer):
-            break
-    else:
-        reason = "completed"
-        stored[depth] = layer.to_numpy().copy()
+    try:
+        with search_progress(progress, graph.title) as report_layer:
+            for depth, layer in enumerate(walk_layers(stepper, first, space.steps_to_undo)):
+                sizes.append(layer.count)
+                report_layer(layer.count)
+                if depth == 0 or max_stored is None or layer.count <= max_stored:
+                    stored[depth] = layer.to_numpy().copy()
+                if reason := reason_to_stop(depth, layer):
+                    break
+            else:
+                reason = "completed"
+                stored[depth] = layer.to_numpy().copy()
+    except EntryOverflowError:
+        reason = "overflow"
     return BfsResult(graph, sizes, StoredLayers(stored, space.packing), reason)
 
 

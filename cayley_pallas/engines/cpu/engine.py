@@ -1,0 +1,188 @@
+"""The `cpu` engine: plans memory and tasks for the compiled phases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from cayley_pallas.engines.cpu import dedup
+from cayley_pallas.engines.cpu.memory import Run, address_of
+from cayley_pallas.engines.cpu.moves import moves_of
+from cayley_pallas.engines.cpu.pool import (
+    SCATTER_BLOCK,
+    Pool,
+    add_keys,
+    gather,
+    most_pages,
+    place_pool,
+    plan_pool,
+)
+from cayley_pallas.engines.cpu.threads import run_tasks, thread_count
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.graphs.actions import Action
+
+_WORDS_PER_LANE = 1 << 16  # Less work than this does not pay for waking a thread.
+_WORDS_PER_TASK = 1 << 21  # Some milliseconds, so that Ctrl-C is seen at once.
+_TASKS_PER_LANE = 4
+_MIN_CANDIDATE_BYTES = 1 << 28
+
+
+@dataclass(frozen=True, slots=True)
+class _HostKeys:
+    """A Run, and the array that keeps its memory alive."""
+
+    array: np.ndarray
+    run: Run
+
+    def part(self, start: int, size: int) -> "_HostKeys":
+        address, stride, whole = self.run
+        return _HostKeys(self.array, Run(address + 4 * start, stride, min(size, whole - start)))
+
+
+class Buffer:
+    """Memory that is reused from step to step, because fresh pages are slow to touch."""
+
+    def __init__(self) -> None:
+        self._array = np.empty(0, np.uint8)
+        self._address = 0
+
+    def reserve(self, size: int) -> int:
+        """The aligned address of `size` bytes. Growing loses what the buffer held."""
+        if size + 64 > len(self._array):
+            self._array = np.empty(0, np.uint8)  # Free the old memory first.
+            self._array = np.empty(size + size // 2 + 64, np.uint8)
+            self._address = address_of(self._array)
+        return (self._address + 63) & -64
+
+    def zero(self, size: int) -> None:
+        self._array[: size + 64] = 0
+
+
+class CpuEngine:
+    """Runs one operation at a time: give each thread an engine of its own.
+
+    Args:
+        action: The generators.
+        threads: The most threads to use. The default is one for each core.
+        candidate_bytes: The most memory for neighbours that are not yet deduplicated; a
+            frontier with more is taken in pieces. The default grows with the layers.
+    """
+
+    def __init__(
+        self, action: Action, *, threads: int | None = None, candidate_bytes: int | None = None
+    ) -> None:
+        self._words = action.words
+        self._generators = action.generators
+        self._moves = moves_of(action)
+        self._threads = threads or thread_count()
+        self._candidate_bytes = candidate_bytes
+        self._pool_memory = Buffer()
+        self._scratch = Buffer()
+
+    def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        states = self._on_host(frontier)
+        visited = [states if keys is frontier else self._on_host(keys) for keys in seen]
+        piece = self._piece_size(frontier.count, sum(keys.count for keys in seen))
+        new = self._distinct(states.part(0, piece), [], visited)
+        for start in range(piece, frontier.count, piece):
+            # The list is the only holder of the keys so far, so they are freed once pooled.
+            found = [self._on_host(new)]
+            del new
+            new = self._distinct(states.part(start, piece), found, visited)
+        return new
+
+    def union(self, first: KeySet, second: KeySet) -> KeySet:
+        return self._distinct(None, [self._on_host(first), self._on_host(second)], [])
+
+    def _on_host(self, keys: KeySet) -> _HostKeys:
+        array = keys.to_numpy()
+        if array.dtype != np.uint32 or array.shape != (self._words, keys.count):
+            raise TypeError(f"expected {self._words} planes of {keys.count} uint32 words")
+        if array.strides[1] != 4:
+            array = np.ascontiguousarray(array)
+        return _HostKeys(array, Run(address_of(array), array.strides[0] // 4, int(keys.count)))
+
+    def _piece_size(self, frontier: int, seen: int) -> int:
+        """How many states to expand at once."""
+        record = 8 * ((self._words + 1) // 2)
+        # Each piece reads the visited keys again. In proportion to them, that stays linear.
+        budget = self._candidate_bytes or max(_MIN_CANDIDATE_BYTES, 3 * record * seen)
+        pieces = -(-frontier * self._generators * record // budget)
+        return max(1, -(-frontier // max(1, pieces)))
+
+    def _distinct(
+        self, frontier: _HostKeys | None, given: list[_HostKeys], visited: list[_HostKeys]
+    ) -> KeySet:
+        """The frontier's neighbours and the given keys, less the visited. Empties `given`."""
+        keys = sum(each.run.size for each in given)
+        if frontier is not None:
+            keys += frontier.run.size * self._generators
+        work = keys * self._words
+        lanes = max(1, min(self._threads, work // _WORDS_PER_LANE))
+        tasks = max(work // _WORDS_PER_TASK, 1 if lanes == 1 else lanes * _TASKS_PER_LANE)
+
+        pool, size = plan_pool(keys, self._words, lanes)
+        address = self._pool_memory.reserve(size)
+        self._pool_memory.zero(pool.links)
+        pool = place_pool(pool, address)
+        if frontier is not None:
+            self._expand(pool, frontier, tasks)
+        while given:
+            self._add(pool, given.pop(), tasks)
+        return self._collect(pool, visited, min(tasks, 1 << pool.bucket_bits))
+
+    def _lane_scratch(self, pool: Pool, size: int) -> range:
+        """The address of `size` bytes for each lane, on cache lines of their own."""
+        size = (size + 127) & -64
+        address = self._scratch.reserve(size * pool.lanes)
+        return range(address, address + size * pool.lanes, size)
+
+    def _expand(self, pool: Pool, frontier: _HostKeys, tasks: int) -> None:
+        scratch = self._lane_scratch(pool, self._moves.scratch_bytes)
+        size = max(1, -(-frontier.run.size // tasks))
+
+        def work(task: int, lane: int) -> None:
+            self._moves.expand(pool, lane, frontier.part(task * size, size).run, scratch[lane])
+
+        run_tasks(work, -(-frontier.run.size // size), pool.lanes)
+
+    def _add(self, pool: Pool, keys: _HostKeys, tasks: int) -> None:
+        scratch = self._lane_scratch(pool, 8 * SCATTER_BLOCK)
+        size = max(1, -(-keys.run.size // tasks))
+
+        def work(task: int, lane: int) -> None:
+            add_keys(pool, lane, keys.part(task * size, size).run, scratch[lane])
+
+        run_tasks(work, -(-keys.run.size // size), pool.lanes)
+
+    def _collect(self, pool: Pool, visited: list[_HostKeys], tasks: int) -> KeySet:
+        """Sorts every bucket, then joins them. A task is a range of buckets."""
+        buckets, pages = 1 << pool.bucket_bits, most_pages(pool)
+        scratch = self._lane_scratch(pool, dedup.scratch_bytes(pool, pages))
+        bounds = [task * buckets // tasks for task in range(tasks + 1)]
+        # The visited runs, then the number of keys that each bucket keeps.
+        table = np.empty(3 * len(visited) + buckets, np.int64)
+        table[:-buckets] = [field for keys in visited for field in keys.run]
+        seen = address_of(table)
+        kept = seen + 24 * len(visited)
+        sizes = [0] * tasks
+
+        def sort(task: int, lane: int) -> None:
+            first, last = bounds[task : task + 2]
+            sizes[task] = dedup.deduplicate(
+                pool, first, last, seen, len(visited), kept, pages, scratch[lane]
+            )
+
+        run_tasks(sort, tasks, pool.lanes)
+        starts = [0, *accumulate(sizes)]
+        count = starts[-1]
+        planes = np.empty((self._words, count), np.uint32)
+        address = address_of(planes)
+
+        def join(task: int, lane: int) -> None:
+            out = Run(address + 4 * starts[task], count, sizes[task])
+            gather(pool, bounds[task], bounds[task + 1], kept, out, scratch[lane])
+
+        run_tasks(join, tasks, pool.lanes)
+        return KeySet(planes, count)

@@ -1,0 +1,44 @@
+"""An action's generators, laid out for the compiled expansion."""
+
+import numpy as np
+
+from cayley_pallas.engines.cpu import expand
+from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices
+from cayley_pallas.engines.cpu.memory import Run, address_of
+from cayley_pallas.engines.cpu.pool import Pool
+from cayley_pallas.errors import EntryOverflowError
+from cayley_pallas.graphs.actions import Action, MatrixAction, PermutationAction
+
+
+class PermutationMoves:
+    def __init__(self, action: PermutationAction) -> None:
+        self._starts = action.starts.astype(np.int64)
+        self._terms = np.ascontiguousarray(action.terms.T, np.uint32)
+        self.tables = expand.Permutations(
+            action.generators, address_of(self._starts), address_of(self._terms)
+        )
+        self.block = expand.block_size(action.words)
+        self.scratch_bytes = expand.scratch_bytes(action.words)
+
+    def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int) -> None:
+        expand.expand_permutations(pool, lane, frontier, self.tables, self.block, scratch)
+
+
+class MatrixMoves:
+    def __init__(self, action: MatrixAction) -> None:
+        self._entries = np.ascontiguousarray(action.matrices, np.int64)
+        generators, rows, _ = self._entries.shape
+        self._tables = Matrices(
+            generators, rows, action.columns, action.modulo, action.bits, address_of(self._entries)
+        )
+        self._block = expand.block_size(action.words)
+        unpacked_bytes = 8 * self._block * rows * action.columns
+        self.scratch_bytes = expand.scratch_bytes(action.words) + unpacked_bytes
+
+    def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int) -> None:
+        if not expand_matrices(pool, lane, frontier, self._tables, self._block, scratch):
+            raise EntryOverflowError
+
+
+def moves_of(action: Action) -> PermutationMoves | MatrixMoves:
+    return MatrixMoves(action) if isinstance(action, MatrixAction) else PermutationMoves(action)

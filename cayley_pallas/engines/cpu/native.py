@@ -1,0 +1,111 @@
+"""How this engine's functions are compiled, and their machine code kept on disk.
+
+Numba's own `cache=True` writes beside the source, fails where no folder is writable, and
+misses a change to a function in another file. This cache has none of those limits.
+"""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+
+from cayley_pallas.engines import compile_log
+from cayley_pallas.engines.cache import machine_code_folder
+from cayley_pallas.graphs.keys import MIX
+
+_logger = logging.getLogger(__name__)
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def inner(function: _Function) -> _Function:
+    """Compiles a function that only compiled code calls. Calling it from Python would crash."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def entry_point(function: _Function) -> _Function:
+    """Compiles a function that Python calls, on first use or from the cache."""
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _Cache(function)
+    return cast(_Function, dispatcher)
+
+
+@cache
+def _fingerprint() -> str:
+    """Changes with anything that the machine code was made from."""
+    digest = hashlib.sha256(f"{numba.__version__} {MIX}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py*")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _say_once(message: str, *arguments: object) -> None:
+    _logger.warning(message, *arguments)
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, source: str) -> None:
+        self._py_file = source
+        self._folder = str(machine_code_folder() / _fingerprint())
+
+    @classmethod
+    def from_function(cls, py_func: Any, py_file: str) -> "_Locator":
+        return cls(py_file)
+
+    def get_cache_path(self) -> str:
+        return self._folder
+
+    def get_source_stamp(self) -> str:
+        return _fingerprint()
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
+class _CacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]  # noqa: RUF012
+
+
+class _Cache(caching.FunctionCache):
+    """Numba calls `load_overload`, then on a miss compiles and calls `save_overload`."""
+
+    _impl_class: Any = _CacheImpl
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._started, self._before = time.perf_counter(), compile_log.totals()
+        try:
+            code = super().load_overload(sig, target_context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            _logger.debug("Ignoring unreadable code in %s", self.cache_path, exc_info=True)
+            with suppress(OSError):
+                self.flush()
+            code = None
+        if code is None:
+            _say_once("Compiling the cpu engine. This takes some seconds, the first time only.")
+        else:
+            compile_log.record(seconds=self._own_seconds(), cache_hits=1)
+        return code
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            _say_once(
+                "Cannot write to %s, so every process will compile again. "
+                "Set CAYLEY_PALLAS_CACHE_DIR (or NUMBA_CACHE_DIR, if set) to a writable folder.",
+                machine_code_folder(),
+            )
+        compile_log.record(seconds=self._own_seconds(), cache_misses=1)
+
+    def _own_seconds(self) -> float:
+        """The time since the look-up began, less that of the entry points that this one calls."""
+        nested = compile_log.totals().since(self._before).seconds
+        return max(0.0, time.perf_counter() - self._started - nested)

@@ -1,0 +1,62 @@
+"""Shares tasks among the cores, on plain threads.
+
+Numba's own parallel runtime is not safe both across `fork` and between threads; this is.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+
+import numba
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return max(1, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _helpers(process_id: int) -> ThreadPoolExecutor:
+    """Keyed by process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(max(1, thread_count() - 1), "cayley-pallas")
+
+
+def run_tasks(work: Callable[[int, int], object], tasks: int, lanes: int) -> None:
+    """Calls `work(task, lane)` for each task. Calls that overlap in time have different lanes.
+
+    The calling thread is lane 0, so it sees Ctrl-C between two tasks. An error on any lane
+    cancels the tasks not yet begun, and is raised once the others have ended.
+    """
+    if lanes == 1:
+        for task in range(tasks):
+            work(task, 0)
+        return
+    waiting = deque(range(tasks))
+
+    def run_lane(lane: int) -> None:
+        try:
+            while True:
+                try:
+                    task = waiting.popleft()
+                except IndexError:
+                    return
+                work(task, lane)
+        finally:
+            waiting.clear()
+
+    helping: list[Future[None]] = []
+    try:
+        with suppress(RuntimeError):  # No thread can start, as at exit: lane 0 does it all.
+            for lane in range(1, min(lanes, tasks)):
+                helping.append(_helpers(os.getpid()).submit(run_lane, lane))
+        run_lane(0)
+    finally:
+        waiting.clear()
+        # A helper that is busy with another caller's tasks is not waited for.
+        errors = [future.exception() for future in helping if not future.cancel()]
+    for error in errors:
+        if error is not None:
+            raise error

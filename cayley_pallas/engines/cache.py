@@ -1,6 +1,8 @@
 """Where compiled code is kept between processes. Nothing here loads JAX or Numba."""
 
+import hashlib
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -26,3 +28,18 @@ def machine_code_folder() -> Path:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen) / "cayley-pallas"
     return cache_folder() / "cpu-code"
+
+
+def kernel_folder() -> Path:
+    """JAX's compilation cache, unless the user has set another."""
+    return cache_folder() / "jax-kernels"
+
+
+def timings_file() -> Path:
+    """What `engine="auto"` has learnt. A home folder may serve several machines."""
+    machine = hashlib.sha256(platform.node().encode()).hexdigest()[:12]
+    return timings_folder() / f"{machine}.json"
+
+
+def timings_folder() -> Path:
+    return cache_folder() / "auto-timings"

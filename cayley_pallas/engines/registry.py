@@ -16,10 +16,18 @@ def check_engine_name(name: Any) -> None:
 
 def create_engine(name: str, action: Action) -> Engine:
     check_engine_name(name)
-    if name in ("auto", "cpu"):
+    if name == "auto":
+        from cayley_pallas.engines.auto import AutoEngine
+
+        return AutoEngine(action, create_engine)
+    if name == "cpu":
         from cayley_pallas.engines.cpu.engine import CpuEngine
 
         return CpuEngine(action)
+
+    from cayley_pallas.engines.jax_runtime import prepare_jax
+
+    prepare_jax()
     if name == "pallas":
         from cayley_pallas.engines.pallas import PallasEngine
 

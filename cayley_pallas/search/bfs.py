@@ -14,8 +14,10 @@ from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.search.history import History
 from cayley_pallas.search.layer import Layer
+from cayley_pallas.search.metrics import MeteredEngine, Stopwatch, summarise
 from cayley_pallas.search.progress import search_progress
-from cayley_pallas.search.result import BfsResult, StopReason, StoredLayers
+from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
+from cayley_pallas.search.result import BfsResult
 
 
 def bfs(
@@ -40,50 +42,50 @@ def bfs(
         max_layer_size_to_explore: Stop after the first new layer of at least this size.
         stop_condition: Called with each new `Layer`; stop after one that it accepts.
         engine: "auto", or the engine that must run: "cpu", "pallas" or "xla".
+        progress: Whether to show progress on standard error. The default is to show it on
+            a terminal or in a notebook, once the search has taken a moment.
 
     Raises:
         InputError: An argument is wrong, or the named engine cannot take this graph.
     """
     if not isinstance(graph, Graph):
         raise InputError(f"graph must be a cayley_pallas.Graph; got {type(graph).__name__}")
-    max_depth = checks.count_or_none(max_diameter, "max_diameter")
-    max_stored = checks.count_or_none(max_layer_size_to_store, "max_layer_size_to_store")
-    max_explored = checks.count_or_none(max_layer_size_to_explore, "max_layer_size_to_explore")
-    if stop_condition is not None and not callable(stop_condition):
-        raise InputError(f"stop_condition must be a function of a layer; got {stop_condition!r}")
+    limits = checked_limits(
+        max_diameter, max_layer_size_to_store, max_layer_size_to_explore, stop_condition
+    )
     check_engine_name(engine)
     starts = graph.central_state[None]
     if start_states is not None:
         starts = checks.states(start_states, graph.central_state.shape, "start_states")
+    with search_progress(progress, graph.title) as report_layer:
+        return run_search(graph, starts, limits, engine, report_layer)
 
+
+def run_search(
+    graph: Graph,
+    starts: np.ndarray,
+    limits: Limits,
+    engine_name: str,
+    report_layer: Callable[[int], None],
+) -> BfsResult:
+    """`bfs`, once its arguments are checked."""
+    stopwatch = Stopwatch()
     space = search_space(graph, starts)
-    stepper = create_engine(engine, space.action)
+    engine = MeteredEngine(create_engine(engine_name, space.action), engine_name, space.action)
+    recorder = Recorder(graph, space.packing, limits)
     first = key_set(keys.sorted_unique(space.keys_of(starts)))
-
-    def reason_to_stop(depth: int, layer: KeySet) -> StopReason | None:
-        if depth > 0 and stop_condition and stop_condition(Layer(depth, layer, space.packing)):
-            return "stop_condition"
-        if depth > 0 and max_explored is not None and layer.count >= max_explored:
-            return "max_layer_size_to_explore"
-        return "max_diameter" if depth == max_depth else None
-
-    sizes: list[int] = []
-    stored: dict[int, np.ndarray] = {}
-    try:
-        with search_progress(progress, graph.title) as report_layer:
-            for depth, layer in enumerate(walk_layers(stepper, first, space.steps_to_undo)):
-                sizes.append(layer.count)
-                report_layer(layer.count)
-                if depth == 0 or max_stored is None or layer.count <= max_stored:
-                    stored[depth] = layer.to_numpy().copy()
-                if reason := reason_to_stop(depth, layer):
-                    break
-            else:
-                reason = "completed"
-                stored[depth] = layer.to_numpy().copy()
-    except EntryOverflowError:
-        reason = "overflow"
-    return BfsResult(graph, sizes, StoredLayers(stored, space.packing), reason)
+    layers = walk_layers(engine, first, space.steps_to_undo)
+    nothing = KeySet(first.planes, 0)
+    while recorder.reason is None:
+        try:
+            layer = next(layers, nothing)
+        except EntryOverflowError:
+            recorder.reason = "overflow"
+            break
+        if layer.count:
+            report_layer(layer.count)
+        recorder.add(layer)
+    return recorder.result(summarise(engine.steps, sum(recorder.sizes), *stopwatch.read()))
 
 
 def walk_layers(engine: Engine, first: KeySet, undo_steps: int | None) -> Iterator[KeySet]:

@@ -46,13 +46,15 @@ class Buffer:
     def __init__(self) -> None:
         self._array = np.empty(0, np.uint8)
         self._address = 0
+        self.used = 0  # Memory past this is untouched, so the system has not supplied it.
 
     def reserve(self, size: int) -> int:
         """The aligned address of `size` bytes. Growing loses what the buffer held."""
         if size + 64 > len(self._array):
             self._array = np.empty(0, np.uint8)  # Free the old memory first.
             self._array = np.empty(size + size // 2 + 64, np.uint8)
-            self._address = address_of(self._array)
+            self._address, self.used = address_of(self._array), 0
+        self.used = max(self.used, size)
         return (self._address + 63) & -64
 
     def zero(self, size: int) -> None:
@@ -79,6 +81,11 @@ class CpuEngine:
         self._candidate_bytes = candidate_bytes
         self._pool_memory = Buffer()
         self._scratch = Buffer()
+
+    @property
+    def working_bytes(self) -> int:
+        """The memory that the engine holds, apart from the key sets."""
+        return self._pool_memory.used + self._scratch.used
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         states = self._on_host(frontier)

@@ -1,0 +1,114 @@
+"""What a step costs on each engine: a first guess, corrected by this machine's timings."""
+
+import json
+import logging
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from cayley_pallas.files.paths import write_text
+
+_logger = logging.getLogger(__name__)
+_TIMINGS_FORMAT = 1
+_NEW_WEIGHT = 0.5  # of the latest timing, against all before it
+_MIN_TIMED_WORK = 1e6  # A smaller step times the overhead, not the rate.
+_TRANSFER_BYTES_PER_SECOND = 5e9
+
+
+@dataclass(frozen=True)
+class _Guess:
+    """In seconds."""
+
+    per_step: float
+    per_work: float
+    compile: float = 0.0
+    load: float = 0.0  # a step that is in the persistent cache must still be traced
+
+
+# The cpu figures are measured, for one core. The TPU rates are modelled cycles at 1.75 GHz.
+# The GPU's are an estimate.
+_GUESSES = {
+    "cpu": _Guess(1e-4, 14e-9),
+    "pallas/tpu": _Guess(1e-3, 0.4e-9, compile=20.0, load=4.0),
+    "xla/tpu": _Guess(1e-3, 3e-9, compile=20.0, load=0.5),
+    "xla/gpu": _Guess(1e-3, 1e-9, compile=3.0, load=0.5),
+}
+BACKEND_START_SECONDS = {"tpu": 5.0, "gpu": 2.0}
+
+
+@dataclass(frozen=True)
+class StepSize:
+    words: int
+    candidates: int
+    visited: int
+
+    @property
+    def work(self) -> float:
+        """In two-word candidates. A visited key is only looked up, so it counts for less."""
+        return (self.candidates + self.visited / 4) * self.words / 2
+
+
+class CostModel:
+    """Predicts seconds for a runner: "cpu", or an engine on a platform, as in "xla/gpu"."""
+
+    def __init__(self, threads: int, file: Path) -> None:
+        self._threads = threads
+        self._file = file
+        self._timings = _read_timings(file)
+
+    def run_seconds(self, runner: str, size: StepSize, transfer_bytes: int = 0) -> float:
+        guess = _GUESSES[runner]
+        lanes = self._threads if runner == "cpu" else 1
+        rate = self._timings.get(self._rate_name(runner, size), guess.per_work / lanes)
+        return guess.per_step + rate * size.work + transfer_bytes / _TRANSFER_BYTES_PER_SECOND
+
+    def compile_seconds(self, runner: str, shape: str) -> float:
+        """The cost of a shape's first step in a process."""
+        fresh = self._timings.get(f"compile {runner}", _GUESSES[runner].compile)
+        return self._timings.get(f"load {runner} {shape}", fresh)
+
+    def learn_run(self, runner: str, size: StepSize, seconds: float, transfer_bytes: int) -> None:
+        if size.work < _MIN_TIMED_WORK:
+            return
+        fixed = _GUESSES[runner].per_step + transfer_bytes / _TRANSFER_BYTES_PER_SECOND
+        self._learn(self._rate_name(runner, size), max(seconds - fixed, seconds / 4) / size.work)
+
+    def learn_compile(self, runner: str, shape: str, seconds: float, *, cached: bool) -> None:
+        """Records a shape's first step in this process."""
+        if cached:
+            self._learn(f"load {runner} {shape}", seconds)
+        else:
+            self._learn(f"compile {runner}", seconds)
+            # From now on it should be in the cache. If it is not, this figure is corrected.
+            known = f"load {runner} {shape}" in self._timings
+            load = seconds if known else min(seconds, _GUESSES[runner].load)
+            self._learn(f"load {runner} {shape}", load)
+
+    def _rate_name(self, runner: str, size: StepSize) -> str:
+        threads = f" threads={self._threads}" if runner == "cpu" else ""
+        return f"rate {runner} words={size.words}{threads}"
+
+    def _learn(self, name: str, value: float) -> None:
+        old = self._timings.get(name, value)
+        self._timings[name] = old + _NEW_WEIGHT * (value - old)
+        try:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            record = {"version": _TIMINGS_FORMAT, "seconds": self._timings}
+            write_text(self._file, json.dumps(record, indent=1))
+        except OSError as error:
+            _logger.debug("Timings are not kept: %s", error)
+
+
+def _read_timings(file: Path) -> dict[str, float]:
+    """The stored timings. They are only advice, so a damaged file counts as none."""
+    try:
+        record = json.loads(file.read_bytes())
+        if record["version"] != _TIMINGS_FORMAT:
+            return {}
+        return {
+            name: value
+            for name, value in record["seconds"].items()
+            if isinstance(value, float) and math.isfinite(value) and value >= 0
+        }
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}

@@ -1,0 +1,178 @@
+"""Measures the steps of a search, and sums them up as `result.metrics`."""
+
+import logging
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypedDict
+
+from cayley_pallas.engines import compile_log
+from cayley_pallas.engines.compile_log import CompileTotals
+from cayley_pallas.engines.interface import Engine, KeySet
+from cayley_pallas.graphs.actions import Action
+
+METRICS_FORMAT = 1
+ASKED_FOR = "it was asked for by name"
+
+_logger = logging.getLogger(__name__)
+_SMALL_STEP = 10_000  # candidates; below this, a step is mostly overhead
+
+
+class StepMetrics(TypedDict):
+    depth: int
+    engine: str
+    reason: str
+    candidates: int
+    visited: int
+    new_states: int
+    compile_seconds: float
+    run_seconds: float
+    peak_memory_bytes: int
+
+
+class Stopwatch:
+    """Splits the time since it was made into compiling and the rest."""
+
+    def __init__(self) -> None:
+        self._compiled, self._started = compile_log.totals(), time.perf_counter()
+
+    def read(self) -> tuple[CompileTotals, float]:
+        seconds = time.perf_counter() - self._started
+        compiled = compile_log.totals().since(self._compiled)
+        if compiled.seconds > seconds:  # Another thread began compiling before this began.
+            compiled = compiled._replace(seconds=seconds)
+        return compiled, seconds - compiled.seconds
+
+
+class MeteredEngine:
+    """An engine that records its steps. A union counts towards the step that follows it."""
+
+    def __init__(self, engine: Engine, name: str, action: Action) -> None:
+        self._engine = engine
+        self._name = name
+        self._action = action
+        self._stopwatch: Stopwatch | None = None
+        self.steps: list[StepMetrics] = []
+
+    def union(self, first: KeySet, second: KeySet) -> KeySet:
+        self._stopwatch = self._stopwatch or Stopwatch()
+        with annotation("cayley_pallas.union", len(self.steps) + 1):
+            return self._engine.union(first, second)
+
+    def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        stopwatch, self._stopwatch = self._stopwatch or Stopwatch(), None
+        depth = len(self.steps) + 1
+        with annotation("cayley_pallas.step", depth):
+            new = self._engine.step(frontier, seen)
+        compiled, run_seconds = stopwatch.read()
+        name, reason, ran = getattr(self._engine, "choice", (self._name, ASKED_FOR, self._engine))
+        visited = sum(keys.count for keys in seen)
+        if name == "cpu":
+            memory = 4 * self._action.words * (visited + new.count) + ran.working_bytes  # type: ignore[union-attr]
+        else:
+            memory = jax_peak_bytes()
+        step = StepMetrics(
+            depth=depth,
+            engine=name,
+            reason=reason,
+            candidates=frontier.count * self._action.generators,
+            visited=visited,
+            new_states=new.count,
+            compile_seconds=compiled.seconds,
+            run_seconds=run_seconds,
+            peak_memory_bytes=memory,
+        )
+        self.steps.append(step)
+        _logger.info(
+            "Layer %(depth)d: %(new_states)d states in %(run_seconds).3g s on %(engine)s "
+            "(%(reason)s)",
+            step,
+        )
+        return new
+
+
+def annotation(name: str, step: int) -> AbstractContextManager[Any]:
+    """Marks a step for XProf. Unless JAX is loaded, its profiler cannot be running."""
+    profiler = getattr(sys.modules.get("jax"), "profiler", None)
+    return profiler.StepTraceAnnotation(name, step_num=step) if profiler else nullcontext()
+
+
+def jax_peak_bytes() -> int:
+    """The high-water mark of JAX's device. For a CPU, that is the whole process's."""
+    from cayley_pallas.engines.jax_runtime import device_peak_bytes
+
+    if (peak := device_peak_bytes()) is not None or sys.platform == "win32":
+        return peak or 0
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
+
+
+def summarise(
+    steps: list[StepMetrics], states: int, compiled: CompileTotals, other_seconds: float
+) -> dict[str, Any]:
+    """The metrics of a search that took `compiled.seconds + other_seconds` in all."""
+    seconds = compiled.seconds + other_seconds
+    metrics = {
+        "version": METRICS_FORMAT,
+        "states": states,
+        "candidates": sum([step["candidates"] for step in steps]),
+        "seconds": seconds,
+        "compile_seconds": compiled.seconds,
+        "run_seconds": sum([step["run_seconds"] for step in steps], 0.0),
+        "states_per_second": states / max(seconds, 1e-9),
+        "cache_hits": compiled.cache_hits,
+        "cache_misses": compiled.cache_misses,
+        "peak_memory_bytes": max([step["peak_memory_bytes"] for step in steps], default=0),
+    }
+    return {**metrics, "bottleneck": _bottleneck(metrics, steps), "layers": steps}
+
+
+def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:
+    """Names what took the most time, and what would change it."""
+    compiling, running = totals["compile_seconds"], totals["run_seconds"]
+    outside = totals["seconds"] - compiling - running
+
+    def share(seconds: float) -> str:
+        return f"{seconds / max(totals['seconds'], 1e-9):.0%} of the time"
+
+    if compiling > max(running, outside):
+        if not totals["cache_misses"]:
+            return (
+                f"Loading compiled code took {share(compiling)}. That happens once in a "
+                "process, so run many searches in one, or use bfs_many."
+            )
+        named = any(step["reason"] == ASKED_FOR and step["engine"] != "cpu" for step in steps)
+        advice = ', or engine="auto" to compile only when it pays' if named else ""
+        return f"Compiling took {share(compiling)}. Run again to use the cache{advice}."
+    if not steps or outside > running:
+        return (
+            f"Work outside the steps took {share(outside)}: imports, set-up, storing layers "
+            "and stop_condition. Run many searches in one process, or use bfs_many."
+        )
+    slowest = max(steps, key=lambda step: step["run_seconds"])
+    steps_took = f"The steps took {share(running)}"
+    if slowest["engine"] != "cpu" and not _jax_has_accelerator():
+        how = "interpreted" if slowest["engine"] == "pallas" else "run by XLA"
+        return f'{steps_took}, {how} on a CPU. engine="auto" is far faster there.'
+    if totals["candidates"] < _SMALL_STEP * len(steps):
+        return (
+            f"{steps_took}, mostly in overhead, as the layers are small. "
+            "For many such graphs, bfs_many has the least."
+        )
+    if slowest["visited"] > 4 * slowest["candidates"]:
+        return (
+            f"{steps_took}, much of it subtracting earlier layers. If the question allows, "
+            "graph.with_inverses() needs only two."
+        )
+    if slowest["engine"] == "cpu":
+        return f"{steps_took}, sorting candidates on the CPU. More cores or an accelerator help."
+    return f"{steps_took}, sorting candidates on the accelerator. Only a faster one would help."
+
+
+def _jax_has_accelerator() -> bool:
+    from cayley_pallas.engines.jax_runtime import default_platform
+
+    return default_platform() != "cpu"

@@ -77,4 +77,6 @@ def _on_span(event: str, start_time: float, end_time: float, **_: Any) -> None:
     compile_log.record(seconds=max(0.0, seconds))
     if event.endswith("backend_compile_duration"):
         hit = _thread.__dict__.pop("hit", False)
-        compile_log.record(cache_hits=int(hit), cache_misses=int(not hit))
+        # The helpers that JAX compiles for single operations are too quick to be cached.
+        missed = not hit and seconds >= _MIN_COMPILE_SECONDS
+        compile_log.record(cache_hits=int(hit), cache_misses=int(missed))

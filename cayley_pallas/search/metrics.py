@@ -10,12 +10,17 @@ from typing import Any, TypedDict
 from cayley_pallas.engines import compile_log
 from cayley_pallas.engines.compile_log import CompileTotals
 from cayley_pallas.engines.interface import Engine, KeySet
+from cayley_pallas.engines.problem import Problem
 from cayley_pallas.graphs.actions import Action
 
 METRICS_FORMAT = 1
 ASKED_FOR = "it was asked for by name"
 
 _logger = logging.getLogger(__name__)
+_BATCHED = (
+    "This search shared a batch, so its time is its share of the batch's. "
+    "More cores, or a limit such as max_diameter, would shorten a sweep."
+)
 _SMALL_STEP = 10_000  # candidates; below this, a step is mostly overhead
 
 
@@ -92,6 +97,34 @@ class MeteredEngine:
         return new
 
 
+def batched_steps(
+    sizes: list[int], problem: Problem, seconds: float, engine: str, reason: str
+) -> list[StepMetrics]:
+    """The steps between layers of these sizes, sharing `seconds` by their candidates."""
+    generators, key_bytes = problem.action.generators, 4 * problem.action.words
+    window = problem.steps_to_undo or len(sizes)
+    seconds_per_state = seconds / (sum(sizes[:-1]) or 1)
+    steps: list[StepMetrics] = []
+    visited = 0
+    for depth in range(1, len(sizes)):
+        frontier, new = sizes[depth - 1], sizes[depth]
+        visited += frontier - (sizes[depth - window - 2] if depth > window + 1 else 0)
+        steps.append(
+            {
+                "depth": depth,
+                "engine": engine,
+                "reason": reason,
+                "candidates": frontier * generators,
+                "visited": visited,
+                "new_states": new,
+                "compile_seconds": 0.0,
+                "run_seconds": frontier * seconds_per_state,
+                "peak_memory_bytes": key_bytes * (visited + frontier * generators + new),
+            }
+        )
+    return steps
+
+
 def annotation(name: str, step: int) -> AbstractContextManager[Any]:
     """Marks a step for XProf. Unless JAX is loaded, its profiler cannot be running."""
     profiler = getattr(sys.modules.get("jax"), "profiler", None)
@@ -111,7 +144,12 @@ def jax_peak_bytes() -> int:
 
 
 def summarise(
-    steps: list[StepMetrics], states: int, compiled: CompileTotals, other_seconds: float
+    steps: list[StepMetrics],
+    states: int,
+    compiled: CompileTotals,
+    other_seconds: float,
+    *,
+    batched: bool = False,
 ) -> dict[str, Any]:
     """The metrics of a search that took `compiled.seconds + other_seconds` in all."""
     seconds = compiled.seconds + other_seconds
@@ -127,7 +165,9 @@ def summarise(
         "cache_misses": compiled.cache_misses,
         "peak_memory_bytes": max([step["peak_memory_bytes"] for step in steps], default=0),
     }
-    return {**metrics, "bottleneck": _bottleneck(metrics, steps), "layers": steps}
+    in_a_batch = batched and compiled.seconds < other_seconds
+    bottleneck = _BATCHED if in_a_batch else _bottleneck(metrics, steps)
+    return {**metrics, "bottleneck": bottleneck, "layers": steps}
 
 
 def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:

@@ -28,7 +28,7 @@ class MatrixMoves:
     def __init__(self, action: MatrixAction) -> None:
         self._entries = np.ascontiguousarray(action.matrices, np.int64)
         generators, rows, _ = self._entries.shape
-        self._tables = Matrices(
+        self.tables = Matrices(
             generators, rows, action.columns, action.modulo, action.bits, address_of(self._entries)
         )
         self._block = expand.block_size(action.words)
@@ -36,7 +36,7 @@ class MatrixMoves:
         self.scratch_bytes = expand.scratch_bytes(action.words) + unpacked_bytes
 
     def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int) -> None:
-        if not expand_matrices(pool, lane, frontier, self._tables, self._block, scratch):
+        if not expand_matrices(pool, lane, frontier, self.tables, self._block, scratch):
             raise EntryOverflowError
 
 

@@ -1,0 +1,60 @@
+"""Searches from one start state, as the engines that run many at once take them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cayley_pallas.graphs import keys
+from cayley_pallas.graphs.actions import Action, PermutationAction, permutation_action
+from cayley_pallas.graphs.graph import Graph, steps_to_undo
+from cayley_pallas.graphs.packing import Packing, derive_packing, position_orbits
+from cayley_pallas.graphs.space import search_space
+
+_ENTRIES_AT_ONCE = 1 << 16
+
+
+class Problem(NamedTuple):
+    packing: Packing
+    action: Action
+    start: np.ndarray  # (words,) the key of the central state
+    steps_to_undo: int | None
+
+
+def problems_of(graphs: Sequence[Graph]) -> list[Problem]:
+    """What `search_space` gives for each graph, with the work shared where packings agree.
+
+    One graph at a time, this would take longer than a small graph's search.
+    """
+    problems: dict[int, Problem] = {}
+    alike = defaultdict(list)
+    for index, graph in enumerate(graphs):
+        if graph.modulo is None and graph.central_state.dtype == np.int64:
+            orbits = position_orbits(graph.generators)
+            alike[graph.central_state.tobytes(), orbits.tobytes()].append(index)
+        else:
+            space = search_space(graph, graph.central_state[None])
+            start = space.keys_of(graph.central_state[None])[:, 0]
+            problems[index] = Problem(space.packing, space.action, start, space.steps_to_undo)
+    for indices in alike.values():
+        size = max(1, _ENTRIES_AT_ONCE // max(graphs[index].generators.size for index in indices))
+        for first in range(0, len(indices), size):
+            some = indices[first : first + size]
+            problems.update(zip(some, _sharing_a_packing([graphs[i] for i in some]), strict=True))
+    return [problems[index] for index in range(len(graphs))]
+
+
+def _sharing_a_packing(graphs: list[Graph]) -> list[Problem]:
+    centre = graphs[0].central_state[None]
+    packing = derive_packing(graphs[0].generators, centre)
+    start = keys.hash_words(packing.pack(centre))[:, 0]
+    joint = permutation_action(np.concatenate([graph.generators for graph in graphs]), packing)
+    problems, first = [], 0
+    for graph in graphs:
+        starts = joint.starts[first : first + len(graph.generators) + 1]
+        terms = joint.terms[:, starts[0] : starts[-1]]
+        action = PermutationAction(joint.words, starts - starts[0], terms)
+        problems.append(Problem(packing, action, start, steps_to_undo(graph)))
+        first += len(graph.generators)
+    return problems

@@ -1,0 +1,137 @@
+"""Many searches in one call."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import count
+from typing import Any
+
+from cayley_pallas.engines.compile_log import CompileTotals
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.engines.problem import Problem, problems_of
+from cayley_pallas.engines.registry import check_engine_name
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.search.bfs import run_search
+from cayley_pallas.search.layer import Layer
+from cayley_pallas.search.metrics import Stopwatch, batched_steps, summarise
+from cayley_pallas.search.progress import status_line
+from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
+from cayley_pallas.search.result import BfsResult
+
+
+def bfs_many(
+    graphs: Iterable[Graph],
+    *,
+    max_diameter: int | None = None,
+    max_layer_size_to_store: int | None = 1000,
+    max_layer_size_to_explore: int | None = None,
+    stop_condition: Callable[[Layer], bool] | None = None,
+    engine: str = "auto",
+    progress: bool | None = None,
+) -> list[BfsResult]:
+    """Searches each graph from its central state, far faster than a loop over small graphs.
+
+    The options are those of `bfs`, and apply to each graph. The results come in the order
+    of `graphs`, and equal those of separate searches. `stop_condition` is called on the
+    calling thread, with the graphs in no fixed order.
+
+    Raises:
+        InputError: An argument is wrong. A bad graph is named by its index, before any work.
+    """
+    checked = _checked_graphs(graphs)
+    limits = checked_limits(
+        max_diameter, max_layer_size_to_store, max_layer_size_to_explore, stop_condition
+    )
+    check_engine_name(engine)
+    with status_line(progress, "bfs_many") as set_status:
+        sweep = _Sweep(checked, limits, set_status)
+        if checked and engine in ("auto", "cpu"):
+            sweep.across_cores(sweep.unfinished())
+        sweep.one_by_one(engine)
+    return [sweep.results[index] for index in range(len(checked))]
+
+
+def _checked_graphs(graphs: Any) -> list[Graph]:
+    if isinstance(graphs, str | bytes | Mapping) or not isinstance(graphs, Iterable):
+        hint = "; for a single graph, use bfs" if isinstance(graphs, Graph) else ""
+        raise InputError(f"graphs must be a list of graphs; got {type(graphs).__name__}{hint}")
+    checked = []
+    try:
+        for graph in graphs:
+            checked.append(graph)
+    except InputError as error:  # from a generator that builds the graphs
+        raise InputError(f"graphs[{len(checked)}]: {error}") from error
+    for index, graph in enumerate(checked):
+        if not isinstance(graph, Graph):
+            raise InputError(
+                f"graphs[{index}] must be a cayley_pallas.Graph; got {type(graph).__name__}"
+            )
+    return checked
+
+
+class _Sweep:
+    """The searches of one call. Each way to run them leaves alone those that do not suit it."""
+
+    def __init__(
+        self, graphs: list[Graph], limits: Limits, set_status: Callable[[str], None]
+    ) -> None:
+        self._graphs = graphs
+        self._limits = limits
+        self._set_status = set_status
+        self._lock = threading.Lock()
+        self._unclaimed = CompileTotals()  # goes to the next result, as it would in a loop
+        self.problems: list[Problem] = problems_of(graphs)
+        self.results: dict[int, BfsResult] = {}
+
+    def unfinished(self) -> list[int]:
+        return [index for index in range(len(self._graphs)) if index not in self.results]
+
+    def across_cores(self, indices: list[int]) -> None:
+        """Gives each core graphs of its own. Leaves those that turn out large."""
+        from cayley_pallas.engines.cpu import whole
+        from cayley_pallas.engines.cpu.threads import thread_count
+
+        stopwatch = Stopwatch()
+        whole.load_code()
+        self._unclaimed = stopwatch.read()[0]
+        limits = self._limits
+
+        def deliver(position: int, layers: list[KeySet], seconds: float) -> None:
+            index = indices[position]
+            problem = self.problems[index]
+            recorder = Recorder(self._graphs[index], problem.packing, limits)
+            used = 0
+            while recorder.reason is None:
+                recorder.add(layers[used])
+                used += 1
+            sizes = [layer.count for layer in layers[:used]]
+            steps = batched_steps(sizes, problem, seconds, "cpu", "a small graph, on one core")
+            with self._lock:
+                compiled, self._unclaimed = self._unclaimed, CompileTotals()
+            if steps:
+                steps[0]["compile_seconds"] = compiled.seconds
+            metrics = summarise(steps, sum(sizes), compiled, seconds, batched=True)
+            self._finish(index, recorder.result(metrics))
+
+        threads = thread_count() if limits.stop_condition is None else 1
+        problems = [self.problems[index] for index in indices]
+        whole.search_small(problems, limits.max_depth, limits.max_explored, threads, deliver)
+
+    def one_by_one(self, engine: str) -> None:
+        """Gives each graph the whole machine."""
+        for index in self.unfinished():
+            graph, depth = self._graphs[index], count()
+
+            def report_layer(size: int, index: int = index, depth: Iterator[int] = depth) -> None:
+                self._set_status(f"{self._done()} | graph {index}, layer {next(depth)}: {size:,}")
+
+            starts = graph.central_state[None]
+            self._finish(index, run_search(graph, starts, self._limits, engine, report_layer))
+
+    def _finish(self, index: int, result: BfsResult) -> None:
+        with self._lock:
+            self.results[index] = result
+            self._set_status(self._done())
+
+    def _done(self) -> str:
+        return f"{len(self.results):,} of {len(self._graphs):,} graphs"

@@ -18,3 +18,7 @@ class EntryOverflowError(CayleyPallasError, OverflowError):
 
 class FileError(InputError, OSError):
     """A file cannot be opened, read or written. The system's own error is the cause."""
+
+
+class MissingExtraError(CayleyPallasError, ImportError):
+    """A feature needs a package that is not installed. The message says how to install it."""

@@ -10,6 +10,7 @@ from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.graphs.matrices import MAX_MODULO, reduced
 
 _INT64 = np.iinfo(np.int64)
+_MAX_DEPTH = 8
 
 
 def is_integer(value: Any) -> bool:
@@ -40,7 +41,7 @@ def integer_array(value: Any, name: str) -> np.ndarray:
     return np.array(entries, dtype=np.int64 if fits else object).reshape(shape)
 
 
-def _flatten(value: Any, where: str, entries: list[int]) -> tuple[int, ...]:
+def _flatten(value: Any, where: str, entries: list[int], depth: int = 0) -> tuple[int, ...]:
     """Appends the integers in `value` to `entries`, and returns its shape."""
     if hasattr(value, "__array__"):
         value = np.asarray(value).tolist()
@@ -54,7 +55,9 @@ def _flatten(value: Any, where: str, entries: list[int]) -> tuple[int, ...]:
     if all(type(item) is int for item in value):
         entries.extend(value)
         return (len(value),)
-    shapes = [_flatten(item, f"{where}[{i}]", entries) for i, item in enumerate(value)]
+    if depth >= _MAX_DEPTH:
+        raise InputError(f"{where} is nested too deeply to hold generators or states")
+    shapes = [_flatten(item, f"{where}[{i}]", entries, depth + 1) for i, item in enumerate(value)]
     for i, shape in enumerate(shapes):
         if shape != shapes[0]:
             raise InputError(
@@ -70,8 +73,10 @@ def describe_shape(shape: tuple[int, ...]) -> str:
     return f"has length {shape[0]}" if len(shape) == 1 else f"has shape {shape}"
 
 
-def permutations(value: Any) -> np.ndarray:
-    """Checks generators, and returns them as an (m, n) int64 array."""
+def permutations(value: Any, names: Sequence[str] | None = None) -> np.ndarray:
+    """Checks generators, and returns them as an (m, n) int64 array. Errors use their names."""
+    if names is not None:
+        value = _by_name(value, names)
     array = integer_array(value, "generators")
     if array.size == 0:
         raise InputError("generators is empty: give at least one permutation of at least one point")
@@ -85,8 +90,21 @@ def permutations(value: Any) -> np.ndarray:
     if wrong.any():
         index = int(wrong.argmax())
         flaw = _flaw(array[index].tolist())
-        raise InputError(f"generators[{index}] is not a permutation of 0..{n - 1}: {flaw}")
+        label = index if names is None else repr(names[index])
+        raise InputError(f"generators[{label}] is not a permutation of 0..{n - 1}: {flaw}")
     return array
+
+
+def _by_name(generators: Sequence[Any], names: Sequence[str]) -> list[np.ndarray]:
+    labels = [f"generators[{name!r}]" for name in names]
+    rows = list(map(integer_array, generators, labels))
+    for label, row in zip(labels, rows, strict=True):
+        if row.shape != rows[0].shape:
+            raise InputError(
+                f"{label} {describe_shape(row.shape)}, "
+                f"but the first generator {describe_shape(rows[0].shape)}"
+            )
+    return rows
 
 
 def _flaw(row: list[int]) -> str:
@@ -100,6 +118,10 @@ def _flaw(row: list[int]) -> str:
         if first_at.setdefault(entry, position) != position:
             return f"{entry} is at both positions {first_at[entry]} and {position}"
     return f"{entry} at position {position} is out of range"
+
+
+def digits_as_labels(value: Any) -> Any:
+    return list(map(int, value)) if isinstance(value, str) and value.isdecimal() else value
 
 
 def state(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:

@@ -99,3 +99,7 @@ def parse_generators(texts: Sequence[str], degree: int | None, first: int | None
     degree = degree or needed
     check_size(len(generators), degree)
     return np.array([from_cycles(degree, cycles, first) for cycles in generators], np.int64)
+
+
+def cycle_text(cycles: Iterable[Iterable[int]], separator: str = ",") -> str:
+    return "".join(f"({separator.join(map(str, cycle))})" for cycle in cycles)

@@ -1,5 +1,6 @@
 """The definition of a graph: generators, and the state that searches start from."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +25,8 @@ class Graph:
     Args:
         generators: Permutations of `0..n-1`, or text as `from_cycles` takes it; in a list,
             or in a dict by name. They need not be closed under inverses.
-        central_state: `n` integer labels, which may repeat. The default is `0..n-1`.
+        central_state: `n` integer labels, which may repeat, or a string of digits such as
+            "0011". The default is `0..n-1`.
         names: One distinct name for each generator. The default is `g0`, `g1`, ...
         title: What tables and plots call the graph.
 
@@ -46,10 +48,12 @@ class Graph:
         *,
         title: str | None = None,
     ) -> None:
+        keyed = isinstance(generators, Mapping)
         generators, names = checks.named(generators, names)
+        central_state = checks.digits_as_labels(central_state)
         if isinstance(generators, Sequence) and generators and isinstance(generators[0], str):
             generators = _parse(generators, central_state, None, None)
-        moves = checks.permutations(generators)
+        moves = checks.permutations(generators, names if keyed else None)
         centre = np.arange(moves.shape[1], dtype=np.int64)
         if central_state is not None:
             centre = checks.state(central_state, centre.shape, "central_state")
@@ -74,6 +78,7 @@ class Graph:
             first: The first point, 0 or 1. The default is 1, unless a cycle holds a 0.
         """
         texts, names = checks.named(generators, names)
+        central_state = checks.digits_as_labels(central_state)
         if first is not None and not (checks.is_integer(first) and first in (0, 1)):
             raise InputError(f"first must be 0, 1 or None; got {first!r}")
         degree = checks.count_or_none(degree, "degree", least=1)
@@ -236,6 +241,12 @@ def build_graph(
     if modulo is None:
         return Graph(generators, central_state, names, title=title)
     return Graph.from_matrices(generators, modulo, central_state, names, title=title)
+
+
+def retitled(graph: Graph, title: str) -> Graph:
+    twin = copy.copy(graph)
+    vars(twin)["title"] = title
+    return twin
 
 
 def describe(graph: Graph) -> str:

@@ -5,6 +5,7 @@ from cayley_pallas.errors import InputError
 MAX_POINTS = 1_000_000
 MAX_GENERATORS = 1_000_000
 MAX_ENTRIES = 100_000_000  # Generators times points.
+MAX_NESTING = 32  # Lists within lists, in a file.
 
 
 def check_size(generators: int, points: int) -> None:

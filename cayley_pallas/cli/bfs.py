@@ -1,0 +1,101 @@
+"""`cayley-pallas bfs`: counts the states of a graph by distance."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+from cayley_pallas.cli import output
+from cayley_pallas.cli.graph_arguments import add_graph_arguments, is_sweep, problems_from_arguments
+from cayley_pallas.engines.registry import ENGINE_NAMES
+from cayley_pallas.files.json_graph import Problem
+from cayley_pallas.search.bfs import bfs
+from cayley_pallas.search.result import BfsResult
+
+_EXAMPLES = """examples:
+  cayley-pallas bfs pancake 9
+  cayley-pallas bfs lrx 5..10 --plot lrx.png
+  cayley-pallas bfs rubik_cube 3 QTM --max-diameter 5
+  cayley-pallas bfs '(1,2,3,4,5)' '(1,2)' --inverses --central-state 00011
+  cayley-pallas bfs puzzle.gap --json"""
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "bfs",
+        help="count the states of a graph by distance",
+        description="Counts the states of a graph by their distance from the central state.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_graph_arguments(parser)
+    search = parser.add_argument_group("the search")
+    search.add_argument("--max-diameter", type=int, metavar="N", help="take at most N steps")
+    search.add_argument(
+        "--max-layer-size-to-explore",
+        type=int,
+        metavar="N",
+        help="stop after the first layer of at least N states",
+    )
+    search.add_argument("--engine", choices=ENGINE_NAMES, default="auto", help="default: auto")
+    group = output.add_output_arguments(parser)
+    group.add_argument("--save", metavar="FILE", help="save the result, for show and load_result")
+    group.add_argument(
+        "--max-layer-size-to-store",
+        type=size_or_all,
+        default=1000,
+        metavar="N",
+        help="save the states of the layers of at most this size, or 'all' (default: 1000)",
+    )
+    parser.set_defaults(run=run)
+
+
+def size_or_all(word: str) -> int | None:
+    return None if word.lower() == "all" else int(word)
+
+
+def run(options: argparse.Namespace) -> None:
+    problems, sweep = problems_from_arguments(options), is_sweep(options)
+    saves = []
+    if options.save is not None:
+        saves = [_path_for(p, options.save) if sweep else options.save for p in problems]
+    output.check_outputs(options, options.graph[0], saves)
+    results: list[BfsResult] = []
+
+    def keep(result: BfsResult) -> None:
+        results.append(result)
+        try:
+            if saves:
+                result.save(saves[len(results) - 1])
+        finally:  # A full disk must not cost the counts as well.
+            output.print_result(result, options, sweep)
+
+    try:
+        for problem in problems:
+            try:
+                result = _search(problem, options)
+            except BaseException as error:
+                if isinstance(partial := getattr(error, "result", None), BfsResult):
+                    keep(partial)
+                raise
+            keep(result)
+    finally:
+        if results:
+            output.finish_output(results, options, sweep)
+
+
+def _search(problem: Problem, options: argparse.Namespace) -> BfsResult:
+    return bfs(
+        problem.graph,
+        start_states=problem.start_states,
+        max_diameter=problem.max_diameter if options.max_diameter is None else options.max_diameter,
+        max_layer_size_to_store=options.max_layer_size_to_store,
+        max_layer_size_to_explore=options.max_layer_size_to_explore,
+        engine=options.engine,
+    )
+
+
+def _path_for(problem: Problem, path: str) -> str:
+    """In a sweep, `growth.cpr` becomes `growth-lrx-5.cpr`, `growth-lrx-6.cpr`, ..."""
+    words = re.findall(r"\w+", problem.graph.title, re.ASCII)
+    return str(Path(path).parent / ("-".join([Path(path).stem, *words]) + Path(path).suffix))

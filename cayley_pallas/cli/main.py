@@ -1,0 +1,95 @@
+"""Parses the command line, runs one command, and turns every failure into one line."""
+
+import argparse
+import difflib
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from cayley_pallas.errors import CayleyPallasError, InputError
+from cayley_pallas.search.progress import printable
+
+PROGRAM = "cayley-pallas"
+
+# Modules of this package. Each has `register(subparsers)`, which adds its parsers and sets
+# `run` on them. They import what is slow to load inside `run`.
+COMMANDS = (
+    "bfs",
+    "show",
+    "list",
+)
+
+_FAILED, _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 1, 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        from importlib import metadata  # Slow to load, so argparse's own action will not do.
+
+        try:
+            print(PROGRAM, metadata.version(PROGRAM))
+        except metadata.PackageNotFoundError:
+            print(PROGRAM, "(run from its source, not installed)")
+        parser.exit()
+
+
+def _run(arguments: list[str]) -> int:
+    parser = _Parser(prog=PROGRAM, description="Exact search of Cayley graphs and puzzles.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        importlib.import_module(f"cayley_pallas.cli.{module}").register(subparsers)
+    if not arguments:
+        parser.print_help()
+        return 0
+    if not arguments[0].startswith("-") and arguments[0] not in subparsers.choices:
+        close = difflib.get_close_matches(arguments[0], subparsers.choices, 1)
+        hint = f"did you mean {close[0]}?" if close else f"use {', '.join(subparsers.choices)}"
+        raise InputError(f"there is no command {arguments[0]!r}; {hint}")
+    options = parser.parse_args(arguments)
+    return options.run(options) or 0
+
+
+def _report(kind: str, message: object) -> None:
+    print(f"{PROGRAM}: {kind}: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command line, and returns its exit status."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # A title may not fit the console's encoding.
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            try:
+                return _run(list(sys.argv[1:] if arguments is None else arguments))
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        _report("error", "interrupted")
+        return _INTERRUPTED
+    except Exception as error:
+        if os.environ.get("CAYLEY_PALLAS_TRACEBACK"):
+            raise
+        _report("error", _explain(error))
+        return _BAD_INPUT if isinstance(error, InputError) else _FAILED
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, CayleyPallasError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"{type(error).__name__}: {error} (CAYLEY_PALLAS_TRACEBACK=1 shows where)"

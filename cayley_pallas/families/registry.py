@@ -1,0 +1,87 @@
+"""What every family shares: checked arguments, a title, and a place in the list of families."""
+
+import difflib
+import functools
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.graph import Graph, retitled
+from cayley_pallas.graphs.limits import check_size
+
+_Arguments = ParamSpec("_Arguments")
+
+Moves = Iterable[tuple[str, Any]]
+"""Named generators. They are made lazily, so that too large a graph is refused first."""
+
+FAMILIES: dict[str, Callable[..., Graph]] = {}
+
+
+def family(build: Callable[_Arguments, Graph]) -> Callable[_Arguments, Graph]:
+    """Registers a function as a family. Its docstring's first line describes it in lists."""
+    signature = inspect.signature(build)
+
+    @functools.wraps(build)
+    def checked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Graph:
+        call = signature.bind(*args, **kwargs)
+        shown = []
+        for name, given in call.arguments.items():
+            parameter = signature.parameters[name]
+            value = call.arguments[name] = _plain(given, parameter, build.__name__)
+            if parameter.default is parameter.empty:
+                shown.append(repr(value))
+            elif value != parameter.default or name == "n":
+                shown.append(repr(value) if name == "n" else f"{name}={value!r}")
+        title = f"{build.__name__}({', '.join(shown)})"
+        try:
+            return retitled(build(*call.args, **call.kwargs), title)
+        except InputError as error:
+            raise InputError(f"{title}: {error}") from None
+
+    FAMILIES[build.__name__] = checked
+    return checked
+
+
+def _plain(value: Any, parameter: inspect.Parameter, family_name: str) -> Any:
+    """Checks an argument against its annotation, and turns NumPy's scalars into Python's."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    wanted = {int: "an integer", bool: "True or False", str: "a string"}.get(parameter.annotation)
+    if wanted and type(value) is not parameter.annotation:
+        raise InputError(f"{family_name}: {parameter.name} must be {wanted}; got {value!r:.60}")
+    return value
+
+
+def similar_families(name: str) -> list[str]:
+    """The families that a mistyped name may have meant, best first."""
+    close = difflib.get_close_matches(name, FAMILIES)
+    containing = [known for known in FAMILIES if len(name) > 2 and name in known]
+    return list(dict.fromkeys(containing[:3] + close))[:3]
+
+
+def check_range(name: str, value: int, least: int, most: int | None = None) -> None:
+    if value < least or (most is not None and value > most):
+        wanted = f"at least {least}" if most is None else f"from {least} to {most}"
+        raise InputError(f"{name} must be {wanted}")
+
+
+def permutation_graph(points: int, count: int, moves: Moves, central_state: Any = None) -> Graph:
+    """The graph of `moves`, of which there are at most `count`."""
+    check_size(count, points)
+    names, generators = [], []
+    uses: Counter[str] = Counter()
+    for name, move in moves:
+        uses[name] += 1  # In the smallest members of a family, two generators can coincide.
+        names.append(name if uses[name] == 1 else f"{name}_{uses[name]}")
+        generators.append(np.asarray(move, np.int64))
+    return Graph(np.array(generators), central_state, names)
+
+
+def check_points(name: str, value: int, least: int) -> None:
+    """Checks a number of points, before anything of that length is made."""
+    check_range(name, value, least)
+    check_size(1, value)

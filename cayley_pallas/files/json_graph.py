@@ -1,0 +1,141 @@
+"""Reads graphs in JSON: Kaggle's `puzzle_info.json`, and one search or a list of them."""
+
+import difflib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.files.choice import choose_puzzle
+from cayley_pallas.files.paths import AnyPath
+from cayley_pallas.files.tables import column_name
+from cayley_pallas.files.text import line_at, line_error
+from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.limits import MAX_ENTRIES, MAX_NESTING, check_size
+
+_KEYS = ("generators", "matrices", "modulo", "central_state", "names")
+_KEYS_OF_SEARCH = ("start_states", "max_diameter")
+_SYNONYMS = {"generator_names": "names", "modulus": "modulo", "mod": "modulo"}
+_STRUCTURE = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[\[\]{}]')
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A graph, and what its file says about how to search it."""
+
+    graph: Graph
+    start_states: np.ndarray | None = None
+    max_diameter: int | None = None
+
+
+def parse_json(text: str, path: AnyPath, puzzle: str | None) -> Problem:
+    key_offsets = _scan(text, path)
+    try:
+        document = json.loads(text, parse_float=_whole_or_float)
+    except json.JSONDecodeError as error:
+        ended = error.pos >= len(text.rstrip())
+        cause = "the file ends; is it cut short?" if ended else f"{error.msg.lower()}"
+        raise line_error(
+            path, error.lineno, f"this is not valid JSON at column {error.colno}: {cause}"
+        ) from None
+    except ValueError:
+        digits = re.search(r"\d{600}", text)
+        line = line_at(text, digits.start() if digits else 0)
+        raise line_error(path, line, "a number has too many digits") from None
+    entries = document if isinstance(document, list) else [document]
+    if not all(isinstance(entry, dict) for entry in entries):
+        raise line_error(path, 1, 'expected an object such as {"generators": [[1, 2, 0]]}')
+    fields = [{_field(key): value for key, value in entry.items()} for entry in entries]
+    names = [str(entry.get("name") or i + 1) for i, entry in enumerate(fields)]
+    index = choose_puzzle(names, puzzle, path)
+    try:
+        _check_keys(entries[index])
+        return _problem(fields[index])
+    except InputError as error:
+        offset = _blamed_offset(str(error), key_offsets[index])
+        raise line_error(path, line_at(text, offset), str(error)) from None
+
+
+def _whole_or_float(text: str) -> int | float:
+    """Some programs write every number as 3.0."""
+    whole, _, fraction = text.partition(".")
+    return int(whole) if fraction and not fraction.strip("0") else float(text)
+
+
+def _field(key: str) -> str:
+    return _SYNONYMS.get(column_name(key), column_name(key))
+
+
+def _scan(text: str, path: AnyPath) -> list[dict[str, int]]:
+    """Refuses deep nesting and repeated keys, and finds the keys within each outermost object.
+
+    The key "" stands for the start of the object.
+    """
+    if text.count(",") > MAX_ENTRIES:
+        raise InputError(f"{path} holds more than the limit of {MAX_ENTRIES:,} entries")
+    objects: list[dict[str, int]] = []
+    enclosing: list[set[str] | None] = []  # An open object's keys, or None for an open list.
+    for match in _STRUCTURE.finditer(text):
+        fault = None
+        if match[0] in ("[", "{"):
+            if match[0] == "{" and all(keys is None for keys in enclosing):
+                objects.append({"": match.start()})
+            enclosing.append(set() if match[0] == "{" else None)
+            if len(enclosing) > MAX_NESTING:
+                fault = f"lists are nested beyond the limit of {MAX_NESTING} levels"
+        elif match[0] in ("]", "}"):
+            del enclosing[-1:]
+        elif match[2] and enclosing and (keys := enclosing[-1]) is not None:
+            if match[1] in keys:
+                fault = f"the key {match[1]:.60} is given twice"
+            keys.add(match[1])
+            objects[-1].setdefault(match[1][1:-1], match.start())
+        if fault:
+            raise line_error(path, line_at(text, match.start()), fault)
+    return objects
+
+
+def _blamed_offset(message: str, key_offsets: dict[str, int]) -> int:
+    """Where the key is that a message quotes, or else the one that it starts with."""
+    quoted = [offset for key, offset in key_offsets.items() if key and repr(key) in message]
+    leading = [offset for key, offset in key_offsets.items() if message.startswith(_field(key))]
+    return quoted[0] if quoted else leading[-1]
+
+
+def _check_keys(entry: dict[str, Any]) -> None:
+    """A key that is all but one of ours must not be passed over like a comment."""
+    known = (*_KEYS, *_KEYS_OF_SEARCH)
+    present = [_field(key) for key in entry]
+    absent = [key for key in known if key not in present]
+    for key, name in zip(entry, present, strict=True):
+        if name in known and present.count(name) > 1:
+            raise InputError(f"the key {key!r} is given twice, in different spellings")
+        close = difflib.get_close_matches(name, absent, 1, cutoff=0.8)
+        if close and name not in (*known, "name", "diameter"):
+            raise InputError(f"the key {key!r} is not known; did you mean {close[0]}?")
+    if ("generators" in present) == ("matrices" in present):
+        found = ", ".join(list(entry)[:10]) or "none"
+        raise InputError(f"expected either the key generators or matrices; the keys are: {found}")
+
+
+def _problem(fields: dict[str, Any]) -> Problem:
+    state, names = fields.get("central_state"), fields.get("names")
+    title = fields["name"] if isinstance(fields.get("name"), str) else None
+    moves = fields.get("generators", fields.get("matrices"))
+    rows = list(moves.values()) if isinstance(moves, dict) else moves
+    if isinstance(rows, list) and rows and isinstance(rows[0], list):
+        check_size(len(rows), len(rows[0]))
+    if "matrices" in fields:
+        graph = Graph.from_matrices(moves, fields.get("modulo", 0), state, names, title=title)
+    elif fields.get("modulo"):
+        raise InputError("modulo belongs with matrices, not with generators")
+    else:
+        graph = Graph(moves, state, names, title=title)
+    starts = fields.get("start_states")
+    if starts is not None:
+        starts = checks.states(starts, graph.central_state.shape, "start_states")
+    return Problem(graph, starts, checks.count_or_none(fields.get("max_diameter"), "max_diameter"))

@@ -1,0 +1,59 @@
+"""Opens a graph's file, whichever of the known formats it is in."""
+
+import re
+from dataclasses import replace
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.files.choice import choose_puzzle
+from cayley_pallas.files.gap import parse_gap
+from cayley_pallas.files.json_graph import Problem, parse_json
+from cayley_pallas.files.paths import AnyPath, as_path
+from cayley_pallas.files.santa import parse_santa
+from cayley_pallas.files.text import read_text
+from cayley_pallas.graphs.graph import Graph, retitled
+
+_SIGNS = (
+    ("json", re.compile(r"\A\s*(?:\[\s*)*+\{")),
+    ("santa", re.compile(r"^[^#\n]*allowed[\W_]?moves(?!\s*:=)", re.IGNORECASE | re.MULTILINE)),
+    ("gap", re.compile(r":=|\bgroup\w*\s*\(\s*[\[(]|\A\s*\[\s*\(", re.IGNORECASE)),
+)
+_SUFFIXES = {".json": "json", ".csv": "santa", ".tsv": "santa"}
+
+
+def load_graph(
+    path: AnyPath, *, puzzle: str | None = None, add_inverses: bool | None = None
+) -> Graph:
+    """Reads a graph from GAP's cycle notation, from JSON, or from Santa's `puzzle_info.csv`.
+
+    Args:
+        path: The file. Its contents decide the format.
+        puzzle: The name of the graph to read, if the file holds several.
+        add_inverses: Whether to add the generators' missing inverses. The default is to
+            add them to a GAP or Santa puzzle, and to take JSON as it stands.
+
+    Raises:
+        InputError: The file cannot be read, or is wrong; the message names the line.
+    """
+    return load_problem(path, puzzle, add_inverses).graph
+
+
+def load_problem(path: AnyPath, puzzle: str | None, add_inverses: bool | None) -> Problem:
+    if puzzle is not None and not isinstance(puzzle, str):
+        raise InputError(f"puzzle must be a name; got {puzzle!r:.60}")
+    if add_inverses is not None and not isinstance(add_inverses, bool):
+        raise InputError(f"add_inverses must be True, False or None; got {add_inverses!r:.60}")
+    text, name = read_text(path), as_path(path)
+    start = text[:20_000]
+    by_suffix = _SUFFIXES.get(name.suffix.lower(), "gap")
+    form = next((form for form, sign in _SIGNS if sign.search(start)), by_suffix)
+    if add_inverses is None:
+        add_inverses = form != "json"
+    if form == "santa":
+        return Problem(parse_santa(text, path, puzzle, add_inverses))
+    if form == "json":
+        problem = parse_json(text, path, puzzle)
+    else:
+        choose_puzzle([name.stem], puzzle, path)
+        problem = Problem(parse_gap(text, path))
+    graph = problem.graph.with_inverses() if add_inverses else problem.graph
+    return replace(problem, graph=retitled(graph, graph.title or name.stem))

@@ -20,6 +20,7 @@ from cayley_pallas.engines.cpu.native import entry_point, inner
 
 MIN_BUCKET_BITS = 2  # `dedup` uses two of the hash bits that a bucket's keys share.
 _MAX_BUCKET_BITS = 12  # With more buckets, the lines that are being filled leave the cache.
+_QUICK_BUCKET_BITS = 10  # Past this, scattering slows enough that larger buckets are better.
 _BUCKET_LIMBS = 8192  # A bucket of this size is sorted inside the second-level cache.
 _PAGE_LIMBS = 512
 # Buckets fill at one pace. Without a gap between pages, they would fight for a few cache sets.
@@ -46,6 +47,8 @@ def plan_pool(keys: int, words: int, lanes: int) -> tuple[Pool, int]:
     """A pool for this many keys, placed at address 0, and its size in bytes."""
     limbs = (words + 1) // 2
     bucket_bits = (keys * limbs // _BUCKET_LIMBS).bit_length()
+    if bucket_bits > _QUICK_BUCKET_BITS:
+        bucket_bits = max(_QUICK_BUCKET_BITS, bucket_bits - 1)
     bucket_bits = min(max(bucket_bits, MIN_BUCKET_BITS), _MAX_BUCKET_BITS)
     chains = lanes << bucket_bits
     # Each chain ends in a page that is partly empty, so short chains get small pages.

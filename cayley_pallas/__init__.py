@@ -6,6 +6,7 @@ from cayley_pallas.files.load import load_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.search.bfs import bfs
 from cayley_pallas.search.layer import Layer
+from cayley_pallas.search.many import bfs_many
 from cayley_pallas.search.result import BfsResult
 from cayley_pallas.search.storage import load_result
 
@@ -17,6 +18,7 @@ __all__ = [
     "InputError",
     "Layer",
     "bfs",
+    "bfs_many",
     "families",
     "load_graph",
     "load_result",

@@ -20,6 +20,7 @@ COMMANDS = (
     "bfs",
     "show",
     "list",
+    "cache",
 )
 
 _FAILED, _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 1, 2, 130, 141

@@ -22,3 +22,7 @@ class FileError(InputError, OSError):
 
 class MissingExtraError(CayleyPallasError, ImportError):
     """A feature needs a package that is not installed. The message says how to install it."""
+
+
+class OutOfMemoryError(CayleyPallasError, MemoryError):
+    """The search needs more memory than there is."""

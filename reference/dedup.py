@@ -15,7 +15,7 @@ _VISITED, _WANTED, _PADDING = np.uint32(0), np.uint32(1), np.uint32(2)
 
 class Counted(NamedTuple):
     keys: jax.Array  # (words, capacity) uint32
-    size: jax.Array  # int32: how many of them are real
+    size: jax.Array | np.int32  # int32: how many of them are real
 
     def real(self) -> jax.Array:
         return jnp.arange(self.keys.shape[1], dtype=np.int32) < self.size
@@ -52,3 +52,24 @@ def union(first: Counted, second: Counted) -> Counted:
     """The distinct keys of both, in the sum of their capacities."""
     keys = jnp.concatenate([first.keys, second.keys], axis=1)
     return unique_except(keys, jnp.concatenate([first.real(), second.real()]), [])
+
+
+@jax.jit
+def subtract_by_search(few: Counted, run: Counted) -> Counted:
+    """`subtract` for a few distinct, sorted keys and a far longer sorted run.
+
+    This one does gather: sorting the run again would make a deep search quadratic.
+    """
+
+    def before(keys: jax.Array) -> jax.Array:
+        first_difference = (keys != few.keys).argmax(axis=0)[None]
+        return jnp.take_along_axis(keys < few.keys, first_difference, axis=0)[0]
+
+    def halve(smaller: jax.Array, width: jax.Array) -> tuple[jax.Array, None]:
+        trial = smaller + width
+        return jnp.where((trial <= run.size) & before(run.keys[:, trial - 1]), trial, smaller), None
+
+    widths = np.int32(1) << np.arange(run.keys.shape[1].bit_length(), dtype=np.int32)[::-1]
+    place = jax.lax.scan(halve, jnp.zeros(few.keys.shape[1], np.int32), jnp.array(widths))[0]
+    present = (place < run.size) & (run.keys[:, place] == few.keys).all(axis=0)
+    return compact(few.keys, few.real() & ~present)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 
 class Permutations(NamedTuple):
-    """For each (generator, target word, term), uint32. A term with mask 0 is padding."""
+    """For each (generator, target word, term), uint32. A term with mask 0 is padding, and last."""
 
     source: jax.Array
     rotation: jax.Array
@@ -17,11 +17,13 @@ class Permutations(NamedTuple):
         """(words, n) packed states -> (words, generators, n) neighbours."""
         generators, words, _ = self.mask.shape
 
-        def add_term(result: jax.Array, term: Permutations) -> tuple[jax.Array, None]:
-            word = states[term.source]  # Whole planes, not single keys: a copy on any device.
-            rotation = term.rotation[..., None]
+        def add_term(term: jax.Array, result: jax.Array) -> jax.Array:
+            source, rotation, mask = (table[:, :, term].T for table in self)
+            word = states[source]  # Whole planes, not single keys: a copy on any device.
+            rotation = rotation[..., None]
             rotated = (word << rotation) | (word >> ((32 - rotation) % 32))
-            return result | (rotated & term.mask[..., None]), None
+            return result | (rotated & mask[..., None])
 
+        terms = self.mask.any(axis=(0, 1)).sum(dtype=jnp.int32)
         nothing = jnp.zeros((words, generators, states.shape[1]), jnp.uint32)
-        return jax.lax.scan(add_term, nothing, Permutations(*(table.T for table in self)))[0]
+        return jax.lax.fori_loop(jnp.int32(0), terms, add_term, nothing)

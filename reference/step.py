@@ -6,6 +6,7 @@ from typing import Protocol
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from cayley_pallas.reference.dedup import Counted, unique_except
 from cayley_pallas.reference.hashing import Mix, hash_words, unhash_words
@@ -21,7 +22,7 @@ class Moves(Protocol):
 
 @partial(jax.jit, static_argnames="mix")
 def step(
-    frontier: Counted, seen: Sequence[Counted], moves: Moves, generators: jax.Array, mix: Mix
+    frontier: Counted, seen: Sequence[Counted], moves: Moves, generators: ArrayLike, mix: Mix
 ) -> Counted:
     """The neighbours of `frontier` under the first `generators` moves, less those seen."""
     neighbours = hash_words(moves.apply(unhash_words(frontier.keys, mix)), mix)

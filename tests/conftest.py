@@ -5,6 +5,11 @@ os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 # Set JAX_PLATFORMS=tpu,cpu or cuda,cpu to run the same tests on an accelerator.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("JAX_NUMPY_DTYPE_PROMOTION", "strict")
+# Keep compiled code out of the user's own cache, but share it between test processes.
+os.environ.setdefault(
+    "CAYLEY_PALLAS_CACHE_DIR",
+    os.path.join(os.path.dirname(__file__), os.pardir, ".pytest_cache", "compiled"),
+)
 
 from hypothesis import HealthCheck, settings
 

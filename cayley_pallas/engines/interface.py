@@ -1,10 +1,13 @@
 """What the driver asks of an engine."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+
+_FETCH_WHOLE_WORDS = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,14 @@ class KeySet:
 
     def to_numpy(self) -> np.ndarray:
         """(words, count) uint32 on the host. It may be a view, so do not write to it."""
-        return np.asarray(self.planes).reshape(len(self.planes), -1)[:, : self.count]
+        planes = self.planes
+        if not isinstance(planes, np.ndarray) and planes.size > _FETCH_WHOLE_WORDS:
+            # Leave most of the padding on the device; few sizes mean few compilations.
+            slab = math.prod(planes.shape[2:])
+            planes = planes[
+                :, : 1 << (max(self.count, _FETCH_WHOLE_WORDS // 8) // slab).bit_length()
+            ]
+        return np.asarray(planes).reshape(len(planes), -1)[:, : self.count]
 
 
 def key_set(keys: np.ndarray) -> KeySet:

@@ -1,47 +1,126 @@
 """The `xla` engine: the plain jnp reference, on JAX's default device."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 
+from cayley_pallas.engines.device_keys import Placer, default_device, memory_bytes
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.graphs.actions import Action
-from cayley_pallas.graphs.keys import MIX
+from cayley_pallas.errors import EntryOverflowError, OutOfMemoryError
+from cayley_pallas.graphs.actions import Action, MatrixAction
+from cayley_pallas.graphs.keys import MIX, Mix
+from cayley_pallas.graphs.packing import WORD_BITS
 from cayley_pallas.reference import dedup
+from cayley_pallas.reference.hashing import unhash_words
+from cayley_pallas.reference.matrix import IntegerMatrices, matrix_moves
 from cayley_pallas.reference.permute import Permutations
 from cayley_pallas.reference.step import step
 
+_SMALLEST_CAPACITY = 64
+# Sorting pays for its padding, so above this size the ladder's steps shrink from 4x to 2x.
+_FINE_LADDER_FROM = 1 << 16
+_LARGEST_CAPACITY = 1 << 29  # Three such arrays are sorted together, with int32 ranks.
+# A sort holds several copies of its keys, and the layers need room too.
+_MEMORY_OVER_CANDIDATES = 16
+# A binary search for one key costs about as much as sorting this many.
+_KEYS_PER_PROBE = 64
 
-def _tables(action: Action) -> Permutations:
+
+def capacity_for(count: int) -> int:
+    capacity = _SMALLEST_CAPACITY
+    while capacity < count:
+        capacity *= 4 if capacity < _FINE_LADDER_FROM else 2
+    return capacity
+
+
+def padded_generators(count: int) -> int:
+    """Rounds up to 1, 2, 3, 4, 6, 8, 12, ..., so that similar graphs share a compilation."""
+    unit = 1 << max(0, count.bit_length() - 2)
+    return -(-count // unit) * unit
+
+
+def reference_moves(action: Action, generators: int | None = None) -> Any:
+    """The `reference.step.Moves` of an action, padded with zeros to `generators`."""
+    generators = generators or action.generators
+    if isinstance(action, MatrixAction):
+        matrices = np.pad(action.matrices, ((0, generators - action.generators), (0, 0), (0, 0)))
+        return matrix_moves(matrices, action.columns, action.modulo, action.bits)
     target, *columns = action.terms.astype(np.int64)
     owner = np.repeat(np.arange(action.generators), np.diff(action.starts))
     group = owner * action.words + target
     slot = np.arange(len(group)) - np.searchsorted(group, group)
-    tables = np.zeros((3, action.generators, action.words, slot.max(initial=0) + 1), np.uint32)
+    # Every term fills at least one bit of its target word.
+    tables = np.zeros((3, generators, action.words, WORD_BITS), np.uint32)
     tables[:, owner, target, slot] = columns
-    return Permutations(*map(jnp.asarray, tables))
+    return Permutations(*map(jax.device_put, tables))
 
 
-def _counted(keys: KeySet) -> dedup.Counted:
-    capacity = 256
-    while capacity < keys.count:
-        capacity *= 4
-    planes = np.pad(keys.to_numpy(), ((0, 0), (0, capacity - keys.count)))
-    return dedup.Counted(jnp.asarray(planes), jnp.int32(keys.count))
+@jax.jit
+def _overflows(moves: IntegerMatrices, frontier: dedup.Counted) -> jax.Array:
+    return (moves.overflows(unhash_words(frontier.keys, MIX)) & frontier.real()).any()
 
 
 class XlaEngine:
-    def __init__(self, action: Action) -> None:
-        self._moves = _tables(action)
-        self._generators = jnp.int32(action.generators)
+    def __init__(self, action: Action, max_candidates: int | None = None, mix: Mix = MIX) -> None:
+        table_size = padded_generators(action.generators)
+        self._moves = reference_moves(action, table_size)
+        self._words, self._generators = action.words, np.int32(action.generators)
+        if max_candidates is None:
+            key_bytes = 4 * (action.words + 1) * _MEMORY_OVER_CANDIDATES
+            max_candidates = min(memory_bytes(default_device()) // key_bytes, _LARGEST_CAPACITY)
+        self._piece_capacity = 1 << (max(1, max_candidates // table_size).bit_length() - 1)
+        self._mix = mix
+        self._placer = Placer()
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        new = step(
-            _counted(frontier), list(map(_counted, seen)), self._moves, self._generators, MIX
-        )
-        return KeySet(new.keys, int(new.size))
+        # Two sets of about the frontier's size go into the step's own sort.
+        capacity = capacity_for(frontier.count)
+        fused = [keys for keys in seen if capacity_for(keys.count) <= 4 * capacity][:2]
+        capacity = capacity_for(max(keys.count for keys in (frontier, *fused)))
+        whole = self._on(frontier, capacity)
+        visited = [self._on(keys, capacity) for keys in fused]
+        visited += [whole._replace(size=np.int32(0))] * (2 - len(fused))
+
+        found: KeySet | None = None
+        width = min(capacity, self._piece_capacity)
+        for start in range(0, frontier.count, width):
+            piece = whole
+            if width < capacity:
+                part = jax.lax.dynamic_slice_in_dim(whole.keys, np.int32(start), width, axis=1)
+                piece = dedup.Counted(part, np.int32(min(width, frontier.count - start)))
+            if isinstance(self._moves, IntegerMatrices) and _overflows(self._moves, piece):
+                raise EntryOverflowError()
+            new = _key_set(step(piece, visited, self._moves, self._generators, self._mix))
+            found = new if found is None else self.union(found, new)
+        assert found is not None
+        for keys in seen:
+            if keys not in fused and found.count:
+                found = self._subtract(found, keys)
+        return found
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
-        both = dedup.union(_counted(first), _counted(second))
-        return KeySet(both.keys, int(both.size))
+        capacity = capacity_for(max(first.count, second.count))
+        return _key_set(dedup.union(self._on(first, capacity), self._on(second, capacity)))
+
+    def _subtract(self, keys: KeySet, visited: KeySet) -> KeySet:
+        few, many = capacity_for(keys.count), capacity_for(visited.count)
+        if few * _KEYS_PER_PROBE <= many:
+            return _key_set(dedup.subtract_by_search(self._on(keys, few), self._on(visited, many)))
+        capacity = max(few, many)
+        return _key_set(dedup.subtract(self._on(keys, capacity), self._on(visited, capacity)))
+
+    def _on(self, keys: KeySet, capacity: int) -> dedup.Counted:
+        if capacity > _LARGEST_CAPACITY:
+            raise OutOfMemoryError(
+                f"the xla engine holds sets of up to {_LARGEST_CAPACITY:,} states on a device, "
+                f"and this one has {keys.count:,}"
+            )
+        return dedup.Counted(
+            self._placer.place(keys, (self._words, capacity)), np.int32(keys.count)
+        )
+
+
+def _key_set(result: dedup.Counted) -> KeySet:
+    return KeySet(result.keys, int(result.size))

@@ -1,0 +1,49 @@
+"""Compiles for a TPU ahead of time, on a machine that has libtpu but no chip."""
+
+import os
+import platform
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import topologies
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+TOPOLOGIES = {"v5e": "v5e:2x4", "v5p": "v5p:2x2x1", "v6e": "v6e:2x2", "tpu7x": "tpu7x:2x2x1"}
+LIBTPU_EXISTS = sys.platform == "linux" and platform.machine() == "x86_64"
+WHY_NO_LIBTPU = "libtpu, the TPU compiler, can be installed only on x86-64 Linux"
+
+_ENVIRONMENT = {
+    "TPU_SKIP_MDS_QUERY": "1",  # Otherwise libtpu asks a cloud metadata address.
+    "TPU_ACCELERATOR_TYPE": "v6e-4",
+    "TPU_WORKER_HOSTNAMES": "localhost",
+    "TPU_WORKER_ID": "0",
+    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+}
+
+
+def compiler_version() -> str:
+    return f"jax {version('jax')}, libtpu {version('libtpu')}"
+
+
+@cache
+def devices(topology: str) -> list[Any]:
+    """The devices of a chip's name, or of a topology such as "v6e:4x4". They only compile."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    return topologies.get_topology_desc(TOPOLOGIES.get(topology, topology), "tpu").devices
+
+
+def compile_for(chip: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Compiles `function` for one chip. Only the arguments' shapes and types matter."""
+    mesh = Mesh(np.array(devices(chip)[:1]), ("chips",))
+    on_chip = NamedSharding(mesh, PartitionSpec())
+    shapes = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=on_chip), arguments
+    )
+    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+        return jax.jit(function).lower(*shapes).compile()

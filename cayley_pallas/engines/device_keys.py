@@ -1,0 +1,67 @@
+"""Puts key sets on a JAX device in the shape that a compiled step expects."""
+
+import math
+import os
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cayley_pallas.engines.interface import KeySet
+
+# Up to here, padding on the host is quicker than compiling a copy for the device.
+_PAD_ON_HOST_KEYS = 1 << 22
+
+
+def default_device() -> Any:
+    device = jax.config.values["jax_default_device"]
+    return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
+
+
+def memory_bytes(device: Any) -> int:
+    """All the memory that JAX may use on a device."""
+    if limit := (device.memory_stats() or {}).get("bytes_limit"):
+        return limit
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return 8 << 30
+
+
+@partial(jax.jit, static_argnames="shape")
+def _resized(planes: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    if planes.shape[2:] != shape[2:]:
+        flat = planes.reshape(len(planes), -1)
+        return _resized(flat, (len(planes), math.prod(shape[1:]))).reshape(shape)
+    growth = [(0, new - old, 0) for old, new in zip(planes.shape, shape, strict=True)]
+    return jax.lax.pad(planes, jnp.uint32(0), growth)
+
+
+def _uploaded(keys: KeySet, shape: tuple[int, ...]) -> jax.Array:
+    capacity = math.prod(shape[1:])
+    sent = min(capacity, max(_PAD_ON_HOST_KEYS, 1 << keys.count.bit_length()))
+    padded = np.zeros((shape[0], sent), np.uint32)
+    padded[:, : keys.count] = keys.to_numpy()
+    planes = jax.device_put(padded.reshape(shape[0], -1, *shape[2:]))
+    return planes if planes.shape == shape else _resized(planes, shape)
+
+
+class Placer:
+    """Remembers each set's latest copy, since a layer serves several steps."""
+
+    def __init__(self) -> None:
+        self._copies: WeakKeyDictionary[KeySet, jax.Array] = WeakKeyDictionary()
+
+    def place(self, keys: KeySet, shape: tuple[int, ...]) -> jax.Array:
+        """`keys` in a device array of `shape`, which must have room for them."""
+        on_device = isinstance(keys.planes, jax.Array)
+        if on_device and keys.planes.shape == shape:
+            return keys.planes
+        if (copy := self._copies.get(keys)) is None or copy.shape != shape:
+            # On the CPU backend the keys are on the host already, and NumPy compiles nothing.
+            stays = on_device and default_device().platform != "cpu"
+            copy = _resized(keys.planes, shape) if stays else _uploaded(keys, shape)
+            self._copies[keys] = copy
+        return copy

@@ -1,0 +1,56 @@
+"""What a kernel is compiled for. Everything else, counts and generators included, is data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Mix = tuple[tuple[int, int, int], ...]
+Mode = Literal["compiled", "interpreted", "checked"]
+
+LANES = 128
+SUBLANES = 8
+HASH_WORDS = 2
+MAX_WORDS = 32
+
+
+@dataclass(frozen=True)
+class Config:
+    """Block sizes and the way to run.
+
+    Attributes:
+        squares: A tile is this many squares of `lanes` x `lanes` keys: a power of two.
+        lanes: A chip needs 128; a smaller power of two makes interpreted runs quick.
+        mode: "compiled" needs a TPU. "interpreted" runs anywhere. "checked" is a far slower
+            interpreter that finds races, and reads that are out of bounds or uninitialised.
+        compare_all_words: If false, order keys by their hash alone, which is much cheaper
+            for wide keys, and report it when two different keys share one.
+        compiler_flags: Options for the TPU compiler, as (name, value) pairs.
+    """
+
+    squares: int
+    lanes: int = LANES
+    mode: Mode = "compiled"
+    compare_all_words: bool = True
+    compiler_flags: tuple[tuple[str, bool | int], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.squares.bit_count() != 1 or self.lanes.bit_count() != 1:
+            raise ValueError(f"squares and lanes must be powers of two: {self}")
+        if self.lanes < max(4, self.squares):
+            raise ValueError(f"lanes must be at least 4, and at least squares: {self}")
+
+    @property
+    def tile_keys(self) -> int:
+        return self.squares * self.lanes**2
+
+    def shape(self, words: int, tiles: int = 1) -> tuple[int, int, int, int]:
+        """The shape of an array of keys."""
+        return (words, tiles * self.squares, self.lanes, self.lanes)
+
+    def tiles(self, shape: tuple[int, ...]) -> int:
+        """How many tiles an array of keys has room for."""
+        if shape != self.shape(shape[0], shape[1] // self.squares) or not shape[1]:
+            raise ValueError(f"keys of shape {shape} are not whole tiles of {self}")
+        return shape[1] // self.squares
+
+    def compared_words(self, words: int) -> int:
+        return words if self.compare_all_words else HASH_WORDS

@@ -51,7 +51,8 @@ class AutoEngine:
         self.choice = Choice("cpu", NO_ACCELERATOR, self._cpu)
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        if self._costs is None or self._platform is None:
+        costs = self._costs
+        if costs is None or self._platform is None:
             return self._cpu.step(frontier, seen)
         words, generators = self._action.words, self._action.generators
         size = StepSize(words, frontier.count * generators, sum(keys.count for keys in seen))
@@ -60,22 +61,22 @@ class AutoEngine:
         on_device = 4 * words * sum(keys.count for keys in inputs) - on_host
         growth = frontier.count / (self._last_frontier or frontier.count)
         self._last_frontier = frontier.count
-        self.choice = self._choose(self._costs, self._platform, size, growth, on_host, on_device)
+        self.choice = self._choose(costs, self._platform, size, growth, on_host, on_device)
 
         before, started = compile_log.totals(), time.perf_counter()
         new = self.choice.engine.step(frontier, seen)
         seconds, compiled = time.perf_counter() - started, compile_log.totals().since(before)
         if self.choice.name == "cpu":
-            self._costs.learn_run("cpu", size, seconds - compiled.seconds, on_device)
+            costs.learn_run("cpu", size, seconds - compiled.seconds, on_device)
             return new
         runner, shape = self._runner(), self._shape(size)
-        self._costs.learn_run(runner, size, max(0.0, seconds - compiled.seconds), on_host)
+        costs.learn_run(runner, size, max(0.0, seconds - compiled.seconds), on_host)
         if (runner, shape) not in _compiled_shapes:
             _compiled_shapes.add((runner, shape))
             _seconds_forgone.pop((runner, words), None)
             if compiled.cache_hits or compiled.cache_misses:
                 cached = compiled.cache_hits > 0 and compiled.cache_misses == 0
-                self._costs.learn_compile(runner, shape, compiled.seconds, cached=cached)
+                costs.learn_compile(runner, shape, compiled.seconds, cached=cached)
         return new
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
@@ -108,6 +109,7 @@ class AutoEngine:
         there = costs.run_seconds(runner, size, on_host)
         estimates = f"about {here:.2g} s on the CPU and {there:.2g} s on the {device}"
         if here <= there:
+            costs.forgive(runner, size)
             return Choice("cpu", estimates, self._cpu)
 
         price = 0.0 if platform in _started_platforms else BACKEND_START_SECONDS[platform]
@@ -137,6 +139,15 @@ class AutoEngine:
             _logger.info("Moving to the %s; compiling may take %.2g s.", device, price)
             estimates += f", which pays for {price:.2g} s of compiling"
         return Choice(self._device_name, estimates, self._device)
+
+
+def batch_pays(platform: Platform, cpu_seconds: float, steps: int, size: StepSize) -> bool:
+    """Whether `steps` batched steps of this size beat the CPU. If so, JAX has been started."""
+    costs, runner = CostModel(thread_count(), timings_file()), f"xla/{platform}"
+    seconds = steps * costs.run_seconds(runner, size) + costs.compile_seconds(runner, "batch")
+    if platform not in _started_platforms:
+        seconds += BACKEND_START_SECONDS[platform]
+    return seconds < cpu_seconds and start_platform(platform) == platform
 
 
 def start_platform(platform: Platform) -> str:

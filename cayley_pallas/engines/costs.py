@@ -11,6 +11,7 @@ from cayley_pallas.files.paths import write_text
 _logger = logging.getLogger(__name__)
 _TIMINGS_FORMAT = 1
 _NEW_WEIGHT = 0.5  # of the latest timing, against all before it
+_FORGIVEN_WEIGHT = 0.02
 _MIN_TIMED_WORK = 1e6  # A smaller step times the overhead, not the rate.
 _TRANSFER_BYTES_PER_SECOND = 5e9
 
@@ -73,6 +74,12 @@ class CostModel:
         fixed = _GUESSES[runner].per_step + transfer_bytes / _TRANSFER_BYTES_PER_SECOND
         self._learn(self._rate_name(runner, size), max(seconds - fixed, seconds / 4) / size.work)
 
+    def forgive(self, runner: str, size: StepSize) -> None:
+        """Eases a slow rate towards the guess, or one bad timing would bar a runner for good."""
+        name, guess = self._rate_name(runner, size), _GUESSES[runner].per_work
+        if size.work >= _MIN_TIMED_WORK and self._timings.get(name, guess) > guess:
+            self._learn(name, guess, _FORGIVEN_WEIGHT)
+
     def learn_compile(self, runner: str, shape: str, seconds: float, *, cached: bool) -> None:
         """Records a shape's first step in this process."""
         if cached:
@@ -88,9 +95,9 @@ class CostModel:
         threads = f" threads={self._threads}" if runner == "cpu" else ""
         return f"rate {runner} words={size.words}{threads}"
 
-    def _learn(self, name: str, value: float) -> None:
+    def _learn(self, name: str, value: float, weight: float = _NEW_WEIGHT) -> None:
         old = self._timings.get(name, value)
-        self._timings[name] = old + _NEW_WEIGHT * (value - old)
+        self._timings[name] = old + weight * (value - old)
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             record = {"version": _TIMINGS_FORMAT, "seconds": self._timings}

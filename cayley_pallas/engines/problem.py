@@ -13,6 +13,7 @@ from cayley_pallas.graphs.packing import Packing, derive_packing, position_orbit
 from cayley_pallas.graphs.space import search_space
 
 _ENTRIES_AT_ONCE = 1 << 16
+_BATCH_BITS = 13  # log2 of the most graphs x generators x words in a batch
 
 
 class Problem(NamedTuple):
@@ -58,3 +59,20 @@ def _sharing_a_packing(graphs: list[Graph]) -> list[Problem]:
         problems.append(Problem(packing, action, start, steps_to_undo(graph)))
         first += len(graph.generators)
     return problems
+
+
+def batches(problems: Sequence[Problem]) -> list[list[int]]:
+    """The indices of the problems that one compiled step can serve, and a device can hold."""
+    alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for index, problem in enumerate(problems):
+        action = problem.action
+        shape = (action.words, (action.generators - 1).bit_length())
+        if isinstance(action, PermutationAction):
+            alike[shape].append(index)
+        elif action.modulo:  # An integer matrix may overflow, which stops a whole step.
+            alike[*shape, action.matrices.shape[1], action.columns, action.modulo].append(index)
+    found = []
+    for (words, generator_bits, *_), indices in alike.items():
+        size = 1 << max(0, _BATCH_BITS - generator_bits - (words - 1).bit_length())
+        found += [indices[first : first + size] for first in range(0, len(indices), size)]
+    return found

@@ -6,17 +6,28 @@ from itertools import count
 from typing import Any
 
 from cayley_pallas.engines.compile_log import CompileTotals
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.problem import Problem, problems_of
+from cayley_pallas.engines.costs import StepSize
+from cayley_pallas.engines.hardware import Platform, likely_accelerator
+from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.engines.problem import Problem, batches, problems_of
 from cayley_pallas.engines.registry import check_engine_name
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.search.bfs import run_search
 from cayley_pallas.search.layer import Layer
-from cayley_pallas.search.metrics import Stopwatch, batched_steps, summarise
+from cayley_pallas.search.metrics import (
+    ASKED_FOR,
+    Stopwatch,
+    annotation,
+    batched_steps,
+    summarise,
+)
 from cayley_pallas.search.progress import status_line
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
 from cayley_pallas.search.result import BfsResult
+
+_ON_ONE_CORE = "a small graph is quickest on one core"
+_SAMPLE = 16  # graphs of a batch that the CPU searches first, to learn what the rest will cost
 
 
 def bfs_many(
@@ -45,7 +56,13 @@ def bfs_many(
     check_engine_name(engine)
     with status_line(progress, "bfs_many") as set_status:
         sweep = _Sweep(checked, limits, set_status)
-        if checked and engine in ("auto", "cpu"):
+        if engine == "xla":
+            for indices in batches(sweep.problems):
+                sweep.on_device(indices, ASKED_FOR)
+        if engine == "auto" and (platform := likely_accelerator()):
+            for indices in batches(sweep.problems):
+                sweep.on_device_if_it_pays(indices, platform)
+        if engine in ("auto", "cpu"):
             sweep.across_cores(sweep.unfinished())
         sweep.one_by_one(engine)
     return [sweep.results[index] for index in range(len(checked))]
@@ -88,34 +105,76 @@ class _Sweep:
 
     def across_cores(self, indices: list[int]) -> None:
         """Gives each core graphs of its own. Leaves those that turn out large."""
+        if not indices:
+            return
         from cayley_pallas.engines.cpu import whole
         from cayley_pallas.engines.cpu.threads import thread_count
 
         stopwatch = Stopwatch()
         whole.load_code()
         self._unclaimed = stopwatch.read()[0]
-        limits = self._limits
 
         def deliver(position: int, layers: list[KeySet], seconds: float) -> None:
-            index = indices[position]
-            problem = self.problems[index]
-            recorder = Recorder(self._graphs[index], problem.packing, limits)
-            used = 0
-            while recorder.reason is None:
-                recorder.add(layers[used])
-                used += 1
-            sizes = [layer.count for layer in layers[:used]]
-            steps = batched_steps(sizes, problem, seconds, "cpu", "a small graph, on one core")
-            with self._lock:
-                compiled, self._unclaimed = self._unclaimed, CompileTotals()
-            if steps:
-                steps[0]["compile_seconds"] = compiled.seconds
-            metrics = summarise(steps, sum(sizes), compiled, seconds, batched=True)
-            self._finish(index, recorder.result(metrics))
+            recorder = self._recorder(indices[position])
+            for layer in layers:
+                recorder.add(layer)
+                if recorder.reason:
+                    break
+            self._finish_batched(indices[position], recorder, seconds, "cpu", _ON_ONE_CORE)
 
+        limits = self._limits
         threads = thread_count() if limits.stop_condition is None else 1
         problems = [self.problems[index] for index in indices]
         whole.search_small(problems, limits.max_depth, limits.max_explored, threads, deliver)
+
+    def on_device(self, indices: list[int], reason: str) -> None:
+        """Steps one batch together. Leaves the graphs that outgrow it."""
+        from cayley_pallas.engines.batch import Batch
+
+        stopwatch = Stopwatch()
+        batch = Batch([self.problems[index] for index in indices])
+        running = {position: self._recorder(index) for position, index in enumerate(indices)}
+        layers: list[KeySet | None] = [key_set(self.problems[i].start[:, None]) for i in indices]
+        finished = {}
+        for depth in count(1):
+            for position, recorder in list(running.items()):
+                if (layer := layers[position]) is not None:
+                    recorder.add(layer)
+                if layer is None or recorder.reason:
+                    batch.stop(position)
+                    del running[position]
+                if recorder.reason:
+                    finished[indices[position]] = recorder
+            if not running:
+                break
+            self._set_status(f"{self._done()} | layer {depth} of {len(running):,} more")
+            with annotation("cayley_pallas.step_many", depth):
+                layers = batch.step()
+        self._unclaimed, seconds = stopwatch.read()
+        for index, recorder in finished.items():
+            self._finish_batched(index, recorder, seconds / len(indices), "xla", reason)
+
+    def on_device_if_it_pays(self, indices: list[int], platform: Platform) -> None:
+        from cayley_pallas.engines.auto import batch_pays
+        from cayley_pallas.engines.cpu.threads import thread_count
+
+        sample, rest = indices[:_SAMPLE], indices[_SAMPLE:]
+        if not rest:
+            return
+        self.across_cores(sample)
+        # A graph too large for one core fills the accelerator alone, and needs no batch.
+        done = [self.results[index].metrics for index in sample if index in self.results]
+        steps = [step for metrics in done for step in metrics["layers"]]
+        if len(done) < len(sample) or not steps:
+            return
+        core_seconds = sum(step["run_seconds"] for step in steps) * len(rest) / len(sample)
+        # Every segment is as large as the largest, at every step.
+        candidates = len(rest) * max(step["candidates"] for step in steps)
+        visited = len(rest) * max(step["visited"] for step in steps)
+        size = StepSize(self.problems[rest[0]].action.words, candidates, visited)
+        depth = max(step["depth"] for step in steps)
+        if batch_pays(platform, core_seconds / thread_count(), depth, size):
+            self.on_device(rest, f"a batch of {len(rest):,} graphs pays for compiling")
 
     def one_by_one(self, engine: str) -> None:
         """Gives each graph the whole machine."""
@@ -127,6 +186,21 @@ class _Sweep:
 
             starts = graph.central_state[None]
             self._finish(index, run_search(graph, starts, self._limits, engine, report_layer))
+
+    def _recorder(self, index: int) -> Recorder:
+        return Recorder(self._graphs[index], self.problems[index].packing, self._limits)
+
+    def _finish_batched(
+        self, index: int, recorder: Recorder, seconds: float, engine: str, reason: str
+    ) -> None:
+        sizes = [*recorder.sizes, 0] if recorder.reason == "completed" else recorder.sizes
+        steps = batched_steps(sizes, self.problems[index], seconds, engine, reason)
+        with self._lock:
+            compiled, self._unclaimed = self._unclaimed, CompileTotals()
+        if steps:
+            steps[0]["compile_seconds"] = compiled.seconds
+        metrics = summarise(steps, sum(sizes), compiled, seconds, batched=True)
+        self._finish(index, recorder.result(metrics))
 
     def _finish(self, index: int, result: BfsResult) -> None:
         with self._lock:

@@ -55,6 +55,7 @@ class Recorder:
             self.reason = "completed"
             if depth - 1 not in self._stored and self._newest is not None:
                 self._stored[depth - 1] = self._newest.to_numpy().copy()
+            self._newest = None  # In a batch, it would keep every graph's layer alive.
             return
         self._newest = layer
         self.sizes.append(layer.count)
@@ -67,6 +68,8 @@ class Recorder:
             self.reason = "max_layer_size_to_explore"
         elif depth == limits.max_depth:
             self.reason = "max_diameter"
+        if self.reason:
+            self._newest = None
 
     def result(self, metrics: dict[str, Any]) -> BfsResult:
         layers = StoredLayers(self._stored, self._packing)

@@ -1,0 +1,97 @@
+"""Searches of one shape, stepped together on JAX's default device."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.engines.jax_runtime import prepare_jax
+from cayley_pallas.engines.problem import Problem
+from cayley_pallas.engines.xla import _tables as moves_of
+from cayley_pallas.graphs.keys import MIX
+from cayley_pallas.reference.dedup import Counted
+from cayley_pallas.reference.many import Searches, step_many
+
+_REGISTER = 8 * 128  # keys; a segment is a whole number of these
+_GROWTH = 4  # Each capacity is a compilation, so there are few.
+_MAX_WORDS = 1 << 27  # of candidates and history; sorting needs a few times as much
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
+def _stacked(*tables: jax.Array) -> jax.Array:
+    """One table for each search, padded with zeros to the largest."""
+    shape = np.max([table.shape for table in tables], axis=0).astype(int).tolist()
+    out = np.zeros((_power_of_two(len(tables)), *shape), tables[0].dtype)
+    for index, table in enumerate(tables):
+        out[(index, *map(slice, table.shape))] = table
+    return jnp.asarray(out)
+
+
+def _widened(keys: Counted, capacity: int) -> Counted:
+    padding = ((0, 0), (0, 0), (0, capacity - keys.keys.shape[2]))
+    return Counted(jnp.pad(keys.keys, padding), keys.size)
+
+
+def _capacity(keys: Counted, sizes: np.ndarray) -> int:
+    capacity = keys.keys.shape[2]
+    while capacity < sizes.max():
+        capacity *= _GROWTH
+    return capacity
+
+
+class Batch:
+    """The frontiers and histories of one of `problem.batches`. They stay on the device."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        prepare_jax()
+        self._count = len(problems)
+        self._words = problems[0].action.words
+        self._moves = jax.tree.map(_stacked, *[moves_of(each.action) for each in problems])
+        segments = _power_of_two(self._count)
+        self._generators = np.zeros(segments, np.int32)
+        self._generators[: self._count] = [each.action.generators for each in problems]
+        self._most_generators = int(self._generators.max())
+        self._windows = np.zeros(segments, np.int64)
+        self._windows[: self._count] = [
+            min(each.steps_to_undo or 2**32, 2**32) for each in problems
+        ]
+        self._depth = 0
+        history = np.zeros((segments, self._words + 1, _GROWTH * _REGISTER), np.uint32)
+        history[: self._count, :-1, 0] = [each.start for each in problems]
+        ones = jnp.asarray(np.ones(segments, np.int32))
+        frontier = Counted(jnp.asarray(history[:, :-1, :_REGISTER]), ones)
+        self._searches = Searches(frontier, Counted(jnp.asarray(history), ones))
+
+    def stop(self, index: int) -> None:
+        self._generators[index] = 0
+
+    def step(self) -> list[KeySet | None]:
+        """Each search's next layer. None means that it has outgrown the batch, and is stopped."""
+        self._depth += 1
+        oldest = np.maximum(self._depth - self._windows, 0).astype(np.uint32)
+        while True:
+            old = self._searches
+            new = step_many(
+                old, self._moves, self._generators.copy(), np.uint32(self._depth), oldest, MIX
+            )
+            sizes, remembered = np.asarray(new.frontier.size), np.asarray(new.history.size)
+            width, length = _capacity(old.frontier, sizes), _capacity(old.history, remembered)
+            too_large = (sizes > old.frontier.keys.shape[2]) | (
+                remembered > old.history.keys.shape[2]
+            )
+            words = len(sizes) * self._words * (width * self._most_generators + length)
+            if not too_large.any() or words > _MAX_WORDS:
+                break
+            self._searches = Searches(_widened(old.frontier, width), _widened(old.history, length))
+        self._searches = new
+        self._generators[too_large] = 0
+        keys = np.asarray(new.frontier.keys)
+        return [
+            None if too_large[index] else KeySet(keys[index], int(sizes[index]))
+            for index in range(self._count)
+        ]

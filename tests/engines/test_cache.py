@@ -1,0 +1,141 @@
+"""What one process compiles, the next one loads."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cayley_pallas as cp
+from cayley_pallas.cli.main import main
+from cayley_pallas.engines import cache, hardware
+
+PACKAGE = Path(cp.__file__).parent
+SEARCH = """
+import json, sys
+import cayley_pallas as cp
+result = cp.bfs(cp.families.lrx(4), engine=sys.argv[1], max_diameter=1)
+assert result.layer_sizes == [1, 3]
+print(json.dumps({**result.metrics, "jax": "jax" in sys.modules}))
+"""
+
+
+def search_in_new_process(engine, root=PACKAGE.parent, *, before="", **variables):
+    inherited = {name: value for name, value in os.environ.items() if "CACHE" not in name}
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", before + SEARCH, engine],
+        env={**inherited, "PYTHONPATH": str(root), **{k: str(v) for k, v in variables.items()}},
+        cwd=root,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), done.stderr
+
+
+def files_in(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.slow
+def test_machine_code_is_cached_outside_the_install_and_survives_damage(tmp_path):
+    install, folder = tmp_path / "install", tmp_path / "cache"
+    shutil.copytree(PACKAGE, install / "cayley_pallas", ignore=shutil.ignore_patterns("__py*"))
+    installed = files_in(install)
+
+    def search():
+        return search_in_new_process("cpu", install, CAYLEY_PALLAS_CACHE_DIR=folder)
+
+    first, said = search()
+    assert first["cache_misses"] > 0 == first["cache_hits"]
+    assert said.count("Compiling the cpu engine") == 1
+    assert "Compiling took" in first["bottleneck"]
+    assert files_in(install) == installed
+
+    for path in folder.rglob("pool.most_pages*"):
+        path.write_bytes(path.read_bytes()[:40])
+    assert search()[0]["cache_misses"] == 1
+    again, said = search()
+    assert (again["cache_hits"], again["cache_misses"], said) == (first["cache_misses"], 0, "")
+
+    # The entry points are in other files, whose changes alone Numba would notice.
+    with (install / "cayley_pallas/engines/cpu/hashing.py").open("a") as source:
+        source.write("# changed\n")
+    assert search()[0]["cache_hits"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["cpu", "xla"])
+def test_it_works_with_no_writable_folder(engine, tmp_path):
+    (tmp_path / "file").touch()
+    _, said = search_in_new_process(engine, CAYLEY_PALLAS_CACHE_DIR=tmp_path / "file")
+    assert said.count("Cannot write to") == 1
+
+
+@pytest.mark.slow
+def test_kernels_persist(tmp_path):
+    used_jax = "import jax; jax.jit(lambda x: x + 1)(1)"
+    first, _ = search_in_new_process("xla", before=used_jax, XDG_CACHE_HOME=tmp_path)
+    assert first["cache_misses"] > 0 == first["cache_hits"]
+    assert files_in(tmp_path / "cayley-pallas" / "jax-kernels")
+    second, said = search_in_new_process("xla", XDG_CACHE_HOME=tmp_path)
+    assert second["cache_hits"] > 0
+    assert said == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_users_cache_settings_are_respected(enabled, tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    settings = {"JAX_COMPILATION_CACHE_DIR": theirs}
+    if not enabled:
+        settings = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    search_in_new_process(
+        "xla",
+        CAYLEY_PALLAS_CACHE_DIR=ours,
+        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0,
+        **settings,
+    )
+    assert not ours.exists()
+    assert bool(files_in(theirs)) == enabled
+
+
+@pytest.mark.skipif(bool(hardware._attached()), reason="this machine has an accelerator")
+def test_without_an_accelerator_auto_never_loads_jax():
+    kept = {name: value for name, value in os.environ.items() if name.endswith("CACHE_DIR")}
+    metrics, _ = search_in_new_process("auto", JAX_PLATFORMS="", **kept)
+    assert not metrics["jax"]
+    assert metrics["layers"][0]["reason"] == "no accelerator was found"
+
+
+@pytest.fixture
+def filled(monkeypatch, tmp_path):
+    monkeypatch.setenv("CAYLEY_PALLAS_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "numba"))
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "their-jax"))
+    ours = [cache.machine_code_folder() / "abc/code", cache.kernel_folder() / "kernel"]
+    theirs = [tmp_path / "notes.txt", tmp_path / "numba/other/code", tmp_path / "their-jax/kernel"]
+    for path in [*ours, cache.timings_file(), *theirs]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(bytes(2500))
+    return theirs
+
+
+def test_the_command_shows_the_cache(filled, tmp_path, capsys):
+    assert main(["cache"]) == 0
+    shown = capsys.readouterr().out
+    assert shown.count("1 file, 2.5 kB") == 4
+    assert str(tmp_path / "numba" / "cayley-pallas") in shown
+    assert len(files_in(tmp_path)) == 6
+
+
+def test_the_command_clears_only_what_is_ours(filled, tmp_path, capsys):
+    (cache.kernel_folder() / "link").symlink_to(tmp_path / "their-jax")
+    assert main(["cache", "clear"]) == 0
+    assert capsys.readouterr().out.count("cleared") == 3
+    assert files_in(tmp_path) == filled
+    assert main(["cache"]) == 0
+    assert capsys.readouterr().out.count(" empty ") == 3

@@ -9,7 +9,7 @@ import numpy as np
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.jax_runtime import prepare_jax
 from cayley_pallas.engines.problem import Problem
-from cayley_pallas.engines.xla import _tables as moves_of
+from cayley_pallas.engines.xla import padded_generators, reference_moves
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.reference.dedup import Counted
 from cayley_pallas.reference.many import Searches, step_many
@@ -24,12 +24,9 @@ def _power_of_two(least: int) -> int:
 
 
 def _stacked(*tables: jax.Array) -> jax.Array:
-    """One table for each search, padded with zeros to the largest."""
-    shape = np.max([table.shape for table in tables], axis=0).astype(int).tolist()
-    out = np.zeros((_power_of_two(len(tables)), *shape), tables[0].dtype)
-    for index, table in enumerate(tables):
-        out[(index, *map(slice, table.shape))] = table
-    return jnp.asarray(out)
+    """One table for each segment. Spare segments, which never move, repeat the last."""
+    spare = _power_of_two(len(tables)) - len(tables)
+    return jnp.asarray(np.stack([*tables, *tables[-1:] * spare]))
 
 
 def _widened(keys: Counted, capacity: int) -> Counted:
@@ -51,11 +48,12 @@ class Batch:
         prepare_jax()
         self._count = len(problems)
         self._words = problems[0].action.words
-        self._moves = jax.tree.map(_stacked, *[moves_of(each.action) for each in problems])
+        self._table_size = padded_generators(max(each.action.generators for each in problems))
+        moves = [reference_moves(each.action, self._table_size) for each in problems]
+        self._moves = jax.tree.map(_stacked, *moves)
         segments = _power_of_two(self._count)
         self._generators = np.zeros(segments, np.int32)
         self._generators[: self._count] = [each.action.generators for each in problems]
-        self._most_generators = int(self._generators.max())
         self._windows = np.zeros(segments, np.int64)
         self._windows[: self._count] = [
             min(each.steps_to_undo or 2**32, 2**32) for each in problems
@@ -84,7 +82,7 @@ class Batch:
             too_large = (sizes > old.frontier.keys.shape[2]) | (
                 remembered > old.history.keys.shape[2]
             )
-            words = len(sizes) * self._words * (width * self._most_generators + length)
+            words = len(sizes) * self._words * (width * self._table_size + length)
             if not too_large.any() or words > _MAX_WORDS:
                 break
             self._searches = Searches(_widened(old.frontier, width), _widened(old.history, length))

@@ -12,6 +12,7 @@ import jax
 
 from cayley_pallas.engines import compile_log
 from cayley_pallas.engines.cache import kernel_folder
+from cayley_pallas.engines.device_keys import default_device
 
 _logger = logging.getLogger(__name__)
 _COMPILE_EVENTS = "/jax/core/compile/"
@@ -51,13 +52,13 @@ def prepare_jax() -> None:
 
 
 def default_platform() -> str:
-    """Starts JAX's backends, and names the default one."""
-    return jax.default_backend()
+    """Starts JAX's backends, and names the default device's."""
+    return default_device().platform
 
 
 def device_peak_bytes() -> int | None:
     """The most memory that the default device has held, if it says."""
-    return (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use")
+    return (default_device().memory_stats() or {}).get("peak_bytes_in_use")
 
 
 def _on_event(event: str, **_: Any) -> None:

@@ -70,7 +70,7 @@ def batches(problems: Sequence[Problem]) -> list[list[int]]:
         if isinstance(action, PermutationAction):
             alike[shape].append(index)
         elif action.modulo:  # An integer matrix may overflow, which stops a whole step.
-            alike[*shape, action.matrices.shape[1], action.columns, action.modulo].append(index)
+            alike[*shape, action.matrices.shape[1], action.columns, action.bits].append(index)
     found = []
     for (words, generator_bits, *_), indices in alike.items():
         size = 1 << max(0, _BATCH_BITS - generator_bits - (words - 1).bit_length())

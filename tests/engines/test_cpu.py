@@ -176,7 +176,7 @@ def test_a_small_frontier_against_a_long_history(words):
     check_copying_step(everything[:, ::1001], [history, everything[:, ::10_010], everything[:, :0]])
 
 
-@given(st.integers(2, 5), st.integers(0, 3000), st.floats(0, 1), st.floats(0, 1))
+@given(st.integers(2, 5), st.sampled_from([0, 1, 9, 3000, 60_000]), st.floats(0, 1), st.floats(0, 1))
 def test_union(words, count, first_share, second_share):
     rng = np.random.default_rng(count)
     everything = random_keys(rng, words, count)

@@ -104,6 +104,11 @@ def test_one_compiled_step_serves_a_batch(options, monkeypatch):
     assert all(step["engine"] == "xla" for r in results for step in r.metrics["layers"])
 
 
+def test_a_batch_of_matrix_groups_with_different_moduli():
+    graphs = [cp.Graph.from_matrices(SHEAR, modulo) for modulo in (5, 6, 7)]
+    assert_equal_to_separate_searches(graphs, cp.bfs_many(graphs, engine="xla"))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("room", [1 << 27, 1])
 def test_a_graph_that_outgrows_its_segment(room, monkeypatch):
@@ -125,7 +130,7 @@ def test_shared_set_up_gives_each_graph_its_own_space():
 
 def test_batches_hold_one_shape():
     graphs = [cp.families.lrx(n) for n in (5, 30, 6, 30)] + [cp.families.pancake(9)]
-    graphs += [cp.Graph.from_matrices(SHEAR, modulo) for modulo in (5, 0, 7, 5)]
+    graphs += [cp.Graph.from_matrices(SHEAR, modulo) for modulo in (5, 0, 9, 7)]
     assert batches(problems_of(graphs)) == [[0, 2], [1, 3], [4], [5, 8], [7]]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cayley_pallas.engines.cpu import dedup
 from cayley_pallas.engines.cpu.memory import Run, address_of
+from cayley_pallas.engines.cpu.merge import merge
 from cayley_pallas.engines.cpu.moves import moves_of
 from cayley_pallas.engines.cpu.pool import (
     SCATTER_BLOCK,
@@ -100,7 +101,12 @@ class CpuEngine:
         return new
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
-        return self._distinct(None, [self._on_host(first), self._on_host(second)], [])
+        given, most = [self._on_host(first), self._on_host(second)], first.count + second.count
+        if most * self._words > _WORDS_PER_LANE:
+            return self._distinct(None, given, [])
+        planes = np.empty((self._words, most), np.uint32)
+        out = Run(address_of(planes), most, most)
+        return KeySet(planes, merge(given[0].run, given[1].run, out, self._words))
 
     def _on_host(self, keys: KeySet) -> _HostKeys:
         array = keys.to_numpy()

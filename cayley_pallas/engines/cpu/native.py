@@ -27,7 +27,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_
 
 def inner(function: _Function) -> _Function:
     """Compiles a function that only compiled code calls. Calling it from Python would crash."""
-    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(_Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
 
 
 def entry_point(function: _Function) -> _Function:
@@ -71,7 +71,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
+    _locator_classes: Any = (_Locator,)
 
 
 class _Cache(caching.FunctionCache):
@@ -82,7 +82,9 @@ class _Cache(caching.FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._started, self._before = time.perf_counter(), compile_log.totals()
         try:
-            code = super().load_overload(sig, target_context)
+            # The base class would first load Numba's whole compiler, which takes longer than
+            # a small search, and which code that uses no Numba runtime does not need.
+            code = self._load_overload(sig, target_context)
         except Exception:  # Unpickling a damaged file can raise anything.
             _logger.debug("Ignoring unreadable code in %s", self.cache_path, exc_info=True)
             with suppress(OSError):

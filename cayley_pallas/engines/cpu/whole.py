@@ -7,7 +7,7 @@ search. This runs the same three phases, from a compiled loop.
 import time
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,12 @@ class _Workspace(NamedTuple):
 
 
 @inner
+def _zero() -> Any:
+    """Given a literal 0, Numba would compile a function a second time."""
+    return np.int64(0)
+
+
+@inner
 def _step(largest: Pool, room: _Workspace, job_at: int, seen: int, runs: int) -> tuple[Pool, int]:
     """Leaves the next layer in a pool, and returns its size: -1 if an entry overflows."""
     job, newest = int64_at(job_at), int64_at(seen + 24 * (runs - 1))
@@ -73,7 +79,7 @@ def _step(largest: Pool, room: _Workspace, job_at: int, seen: int, runs: int) ->
         largest.records,
     )
     fill_bytes(pool.pages_taken, 0, pool.links - pool.pages_taken)
-    zero = np.int64(0)  # For a literal 0, Numba would compile each function a second time.
+    zero = _zero()
     if job[_IS_MATRIX]:
         matrices = Matrices(moves[0], moves[1], moves[2], moves[3], moves[4], moves[5])
         if not expand_matrices(pool, zero, frontier, matrices, room.block, room.scratch):
@@ -118,7 +124,7 @@ def _search(largest: Pool, room: _Workspace, jobs: int, count: int, arena: int, 
                 layers = 0
                 break
             out = Run(end, size, size)
-            gather(pool, np.int64(0), 1 << pool.bucket_bits, room.kept, out, room.scratch)
+            gather(pool, _zero(), 1 << pool.bucket_bits, room.kept, out, room.scratch)
             table[3 * layers], table[3 * layers + 1], table[3 * layers + 2] = out
             end += 4 * words * size
             visited += size

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,8 +55,9 @@ class CostModel:
 
     def __init__(self, threads: int, file: Path) -> None:
         self._threads = threads
-        self._file = file
         self._timings = _read_timings(file)
+        # Once, when the search ends: a write takes longer than a step on an accelerator.
+        weakref.finalize(self, _write_timings, file, self._timings, dict(self._timings))
 
     def run_seconds(self, runner: str, size: StepSize, transfer_bytes: int = 0) -> float:
         guess = _GUESSES[runner]
@@ -98,12 +100,16 @@ class CostModel:
     def _learn(self, name: str, value: float, weight: float = _NEW_WEIGHT) -> None:
         old = self._timings.get(name, value)
         self._timings[name] = old + weight * (value - old)
-        try:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            record = {"version": _TIMINGS_FORMAT, "seconds": self._timings}
-            write_text(self._file, json.dumps(record, indent=1))
-        except OSError as error:
-            _logger.debug("Timings are not kept: %s", error)
+
+
+def _write_timings(file: Path, timings: dict[str, float], as_read: dict[str, float]) -> None:
+    if timings == as_read:
+        return
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_text(file, json.dumps({"version": _TIMINGS_FORMAT, "seconds": timings}, indent=1))
+    except OSError as error:
+        _logger.debug("Timings are not kept: %s", error)
 
 
 def _read_timings(file: Path) -> dict[str, float]:

@@ -209,8 +209,8 @@ def _share(seen: int, index: int, bucket: int, bucket_bits: int) -> Run:
     size = run[2]
     while size > 0:  # Two binary searches in step, so that their cache misses overlap.
         half = (size + 1) >> 1
-        start += half * (high[start + half - 1] >> (32 - bucket_bits) < bucket)
-        end += half * (high[end + half - 1] >> (32 - bucket_bits) <= bucket)
+        start += half * (np.int64(high[start + half - 1]) >> (32 - bucket_bits) < bucket)
+        end += half * (np.int64(high[end + half - 1]) >> (32 - bucket_bits) <= bucket)
         size -= half
     return Run(run[0] + 4 * start, run[1], end - start)
 

@@ -99,6 +99,12 @@ def measure(
     return min(Measurement(*json.loads(output.splitlines()[-1])) for output in outputs)
 
 
+def fill_cache() -> None:
+    """Compiles everything, in other processes: a child inherits its parent's peak memory."""
+    for copies in (1, 2):
+        measure(OURS, [_definition(cp.families.lx(9))] * copies, 1)
+
+
 def side_by_side(
     name: str, graphs: list[Definition], repeats: int, depth: int | None = None
 ) -> tuple[Measurement, Measurement]:
@@ -168,7 +174,6 @@ def command_line(repeats: int) -> Iterator[Target]:
 def long_cycle(repeats: int) -> Iterator[Target]:
     cycles = np.split(np.arange(37), np.cumsum([5, 7, 9]))  # of lengths 5, 7, 9 and 16
     generator = np.concatenate([np.roll(cycle, -1) for cycle in cycles]).tolist()
-    cp.bfs(cp.families.lx(7))  # The code is on disk, but each process has to load it.
     seconds, _, sizes = measure(OURS, [([generator], list(range(37)))], repeats, warm=False)
     if sizes != [[1] * 5040]:
         sys.exit("the cycle does not have 5,040 layers of one state")
@@ -201,6 +206,7 @@ def main() -> int:
             parser.error("the parts six and sweep need CayleyPy: pip install cayleypy")
         print("| Graph | CayleyPy, s | Ours, s | Speed-up | CayleyPy, MB | Ours, MB |")
         print("|---|--:|--:|--:|--:|--:|")
+    fill_cache()
     targets = [target for part in args.only for target in PARTS[part](args.repeats)]
     print("\n| Target | Measured | Limit | Met |\n|---|---|---|---|")
     for name, measured, wanted, met in targets:

@@ -18,6 +18,7 @@ from numba.core import caching
 
 from cayley_pallas.engines import compile_log
 from cayley_pallas.engines.cache import machine_code_folder
+from cayley_pallas.errors import CayleyPallasError
 from cayley_pallas.graphs.keys import MIX
 
 _logger = logging.getLogger(__name__)
@@ -27,11 +28,16 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_
 
 def inner(function: _Function) -> _Function:
     """Compiles a function that only compiled code calls. Calling it from Python would crash."""
-    return cast(_Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return cast(_Function, numba.njit(**options)(function))
 
 
 def entry_point(function: _Function) -> _Function:
     """Compiles a function that Python calls, on first use or from the cache."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        raise CayleyPallasError(
+            'the cpu engine cannot run uncompiled: unset NUMBA_DISABLE_JIT, or use engine="xla"'
+        )
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     return cast(_Function, dispatcher)

@@ -1,0 +1,1 @@
+"""A model of the step's cycles on a TPU, from the compiler's own schedules."""

@@ -10,12 +10,13 @@ from typing import Any
 from cayley_pallas.cli.family_arguments import family_graphs, is_range
 from cayley_pallas.errors import InputError
 from cayley_pallas.families.registry import FAMILIES, similar_families
-from cayley_pallas.files.json_graph import Problem
 from cayley_pallas.files.load import load_problem
+from cayley_pallas.files.problem import Problem
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
 
 _CYCLES = re.compile(r"\s*(?:([^=(]+?)\s*:?=\s*)?(\(.*)", re.DOTALL)
+_GROUP = re.compile(r"\s*Group\s*\(\s*(?:\[(.+)\]|(.+))\s*\);*\s*", re.DOTALL | re.IGNORECASE)
 _COMMA_BETWEEN_CYCLES = re.compile(r"(?<=\))\s*[,;]\s*")
 
 
@@ -62,12 +63,16 @@ def problems_from_arguments(options: argparse.Namespace) -> list[Problem]:
     else:
         if family in FAMILIES:
             graphs = family_graphs(family, rest)
+        elif group := _GROUP.fullmatch(" ".join(options.graph)):
+            graphs = [_typed_graph([group[1] or group[2]], state)]
         elif _CYCLES.fullmatch(first):
             graphs = [_typed_graph(options.graph, state)]
         else:
             raise InputError(_not_found(first, family))
         if options.puzzle is not None:
             raise InputError("--puzzle picks a graph from a file, but no file is given")
+        if options.inverses is False and family in FAMILIES:
+            raise InputError("--no-inverses is for files; it takes no generator out of a family")
         problems = [Problem(g.with_inverses() if options.inverses else g) for g in graphs]
     if state is None:
         return problems

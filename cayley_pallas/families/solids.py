@@ -22,12 +22,15 @@ def _direction(height: float, degrees: float) -> np.ndarray:
 
 
 def _turn(stickers: np.ndarray, axis: np.ndarray, order: int, moving: np.ndarray) -> np.ndarray:
-    """Turns the `moving` stickers by one step, clockwise seen from the tip of a unit axis."""
+    """Where one step, clockwise seen from the tip of a unit axis, takes each `moving` sticker.
+
+    As a generator this turns a state the other way, which is CayleyPy's sense of these moves.
+    """
     angle = 2 * math.pi / order
     along = np.outer(stickers @ axis, axis)
-    came_from = along + (stickers - along) * math.cos(angle)
-    came_from += np.cross(axis, stickers) * math.sin(angle)
-    nearest = np.linalg.norm(came_from[:, None] - stickers, axis=2).argmin(axis=1)
+    turned = along + (stickers - along) * math.cos(angle)
+    turned -= np.cross(axis, stickers) * math.sin(angle)
+    nearest = np.linalg.norm(turned[:, None] - stickers, axis=2).argmin(axis=1)
     return np.where(moving, nearest, np.arange(len(stickers)))
 
 

@@ -49,11 +49,12 @@ def write_container(
     layout = [[name, array.dtype.str, array.shape] for name, array in stored.items()]
     header = json.dumps({"kind": kind, "version": version, "data": data, "arrays": layout}).encode()
     prefix = MAGIC + len(header).to_bytes(_LENGTH_BYTES, "little") + header
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(prefix)
     with writing(path) as file:
-        for part in [prefix, *(array.ravel().data for array in stored.values())]:
-            digest.update(part)
-            file.write(part)
+        file.write(prefix)
+        for array in stored.values():
+            digest.update(array.ravel().data)
+            file.write(array.ravel().data)
         file.write(digest.digest())
 
 

@@ -23,7 +23,12 @@ _SPACE = re.compile(r"\s*")
 _PERMUTATION = re.compile(r"(?:\([^()]*+\)\s*+)++")
 _ASSIGNMENT = re.compile(r"([\w']+)\s*:=")
 _GROUP = re.compile(r"group(?:withgenerators|bygenerators)?\s*\(", re.IGNORECASE)
-_CALL = re.compile(r'\w+\s*\((?:"(?:[^"\\]|\\.)*+"|[^;":])*+;')
+# Calls that change nothing. Any other, such as Add(Gen, x), might change the generators.
+_QUESTION = re.compile(
+    r"(?:Size|Order|Print|Display|View|Orbits?|StructureDescription|GeneratorsOfGroup|Is[A-Z]\w*)"
+    r'\s*\((?:"(?:[^"\\]|\\.)*+"|[^;":])*+;'
+)
+_ANSWER = re.compile(rf"{_PERMUTATION.pattern}|\d+|true|false|<[^<>]*>")  # What GAP replies.
 _RANGE = re.compile(r"\[\s*(\d{1,20})\s*\.\.\s*(\d{1,20})\s*\]")
 _WORD = re.compile(r"[\w']+")
 
@@ -48,6 +53,7 @@ class _Statement:
 
 class _Parser:
     def __init__(self, text: str, path: AnyPath) -> None:
+        self._is_session = re.search(r"^gap>", text, re.MULTILINE) is not None
         # Comments, the prompts of a pasted session, and the backslash with which GAP breaks
         # a long word all go, but every line keeps its number.
         text = re.sub(r"#.*|^(?:gap)?>", "", text, flags=re.MULTILINE)
@@ -79,7 +85,7 @@ class _Parser:
                 found.append(_Statement(name, value, start))
             elif _GROUP.match(self._text, start) or self._text.startswith("[", start):
                 found.append(_Statement(None, self._value(0), start))
-            elif not self._take(_CALL):  # Such as Size(G); it defines nothing.
+            elif not (self._take(_QUESTION) or (self._is_session and self._take(_ANSWER))):
                 raise self._unexpected("name := (1,2,3); or Group([ (1,2,3), (1,2) ])")
         return found
 
@@ -92,7 +98,8 @@ class _Parser:
             return self._permutation(match)
         if self._take(_GROUP):
             items = self._items(")", depth)
-            return _Group(items[0] if items and isinstance(items[0], list) else items)
+            listed = items and isinstance(items[0], list)  # The identity may follow the list.
+            return _Group(items[0] if listed and items[1:] in ([], [_Permutation([[]])]) else items)
         if match := self._take(_RANGE):
             first, last = map(int, match.groups())
             self._spend(max(0, last - first))

@@ -3,14 +3,12 @@
 import difflib
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.choice import choose_puzzle
 from cayley_pallas.files.paths import AnyPath
+from cayley_pallas.files.problem import Problem
 from cayley_pallas.files.tables import column_name
 from cayley_pallas.files.text import line_at, line_error
 from cayley_pallas.graphs import checks
@@ -23,22 +21,13 @@ _SYNONYMS = {"generator_names": "names", "modulus": "modulo", "mod": "modulo"}
 _STRUCTURE = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[\[\]{}]')
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A graph, and what its file says about how to search it."""
-
-    graph: Graph
-    start_states: np.ndarray | None = None
-    max_diameter: int | None = None
-
-
 def parse_json(text: str, path: AnyPath, puzzle: str | None) -> Problem:
     key_offsets = _scan(text, path)
     try:
         document = json.loads(text, parse_float=_whole_or_float)
     except json.JSONDecodeError as error:
-        ended = error.pos >= len(text.rstrip())
-        cause = "the file ends; is it cut short?" if ended else f"{error.msg.lower()}"
+        found = text[error.pos : error.pos + 20].strip().partition("\n")[0]
+        cause = f"{error.msg.lower()}, at {found!r}" if found else "the file ends; is it cut short?"
         raise line_error(
             path, error.lineno, f"this is not valid JSON at column {error.colno}: {cause}"
         ) from None
@@ -102,7 +91,8 @@ def _scan(text: str, path: AnyPath) -> list[dict[str, int]]:
 def _blamed_offset(message: str, key_offsets: dict[str, int]) -> int:
     """Where the key is that a message quotes, or else the one that it starts with."""
     quoted = [offset for key, offset in key_offsets.items() if key and repr(key) in message]
-    leading = [offset for key, offset in key_offsets.items() if message.startswith(_field(key))]
+    subject = message.removeprefix("each state in ")
+    leading = [offset for key, offset in key_offsets.items() if subject.startswith(_field(key))]
     return quoted[0] if quoted else leading[-1]
 
 

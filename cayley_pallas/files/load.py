@@ -6,8 +6,9 @@ from dataclasses import replace
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.choice import choose_puzzle
 from cayley_pallas.files.gap import parse_gap
-from cayley_pallas.files.json_graph import Problem, parse_json
+from cayley_pallas.files.json_graph import parse_json
 from cayley_pallas.files.paths import AnyPath, as_path
+from cayley_pallas.files.problem import Problem
 from cayley_pallas.files.santa import parse_santa
 from cayley_pallas.files.text import read_text
 from cayley_pallas.graphs.graph import Graph, retitled
@@ -56,4 +57,4 @@ def load_problem(path: AnyPath, puzzle: str | None, add_inverses: bool | None) -
         choose_puzzle([name.stem], puzzle, path)
         problem = Problem(parse_gap(text, path))
     graph = problem.graph.with_inverses() if add_inverses else problem.graph
-    return replace(problem, graph=retitled(graph, graph.title or name.stem))
+    return replace(problem, graph=retitled(graph, problem.graph.title or name.stem))

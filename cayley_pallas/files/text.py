@@ -1,6 +1,8 @@
 """Decodes a text file as people save it, and says where in it something is wrong."""
 
 import codecs
+import os
+import re
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import AnyPath, reading
@@ -22,6 +24,9 @@ _NOT_TEXT = (
 )
 # Invisible characters that editors and web pages leave behind.
 _REPLACEMENTS = (("\r\n", "\n"), ("\r", "\n"), ("\ufeff", ""), ("\u200b", ""), ("\xa0", " "))
+# What comes along with text that is copied from a terminal or from Markdown.
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 
 
 def line_error(path: AnyPath, line: int, message: str) -> InputError:
@@ -35,18 +40,18 @@ def line_at(text: str, offset: int) -> int:
 def read_text(path: AnyPath) -> str:
     """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with `\\n` line ends."""
     with reading(path) as file:
-        known_size = file.seek(0, 2) if file.seekable() else 0
-        if file.seekable():
-            file.seek(0)
-        data = b"" if known_size > MAX_FILE_BYTES else file.read(MAX_FILE_BYTES + 1)
-    if max(known_size, len(data)) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        # A pipe has no size to ask for, so it is read until it passes the limit.
+        size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+        data = b"" if size > MAX_FILE_BYTES else file.read((size or MAX_FILE_BYTES) + 1)
+        if max(size, len(data)) > MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     for signature, what in _NOT_TEXT:
         if data.startswith(signature):
             raise InputError(f"{path} is not text: it is {what}")
     text = _decode(data, path)
     for old, new in _REPLACEMENTS:
         text = text.replace(old, new)
+    text = _COLOUR_CODE.sub("", _FENCE.sub("", text) if "```" in text else text)
     text = text.rstrip("\x1a\0")  # The end-of-file marks of old programs.
     if "\0" in text:
         raise line_error(path, line_at(text, text.index("\0")), "this is binary data, not text")

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -134,7 +135,12 @@ class Graph:
 
     def with_central_state(self, central_state: Any) -> "Graph":
         """The same generators, with another state for searches to start from."""
-        return build_graph(self.generators, central_state, self.names, self.modulo, self.title)
+        graph = build_graph(self.generators, central_state, self.names, self.modulo, self.title)
+        if not self.title or graph == self:
+            return graph
+        # The growth differs, so tables and plots must not show it under the same title.
+        base = re.sub(r" on (?:[-\d,\[\]]+|another state)$", "", self.title)
+        return retitled(graph, f"{base} on {_state_in_a_title(graph.central_state)}")
 
     def with_inverses(self) -> "Graph":
         """Appends each inverse that is missing, named as its generator with a `'`.
@@ -151,9 +157,10 @@ class Graph:
                 while name in names:
                     name += "'"
                 names[name] = None
-        return build_graph(
-            np.array(moves), self.central_state, list(names), self.modulo, self.title
-        )
+        if len(moves) == len(self.names):
+            return self
+        title = self.title and f"{self.title} with inverses"
+        return build_graph(np.array(moves), self.central_state, list(names), self.modulo, title)
 
     def inverted(self) -> "Graph":
         """The graph with every edge reversed: generator i becomes its inverse.
@@ -222,6 +229,13 @@ def _parse(texts: Any, central_state: Any, degree: int | None, first: int | None
     if degree is None and central_state is not None:
         degree = checks.integer_array(central_state, "central_state").size
     return cycles.parse_generators(texts, degree, first)
+
+
+def _state_in_a_title(state: np.ndarray) -> str:
+    text = str(state.tolist()).replace(" ", "")
+    if state.ndim == 1:
+        text = text[1:-1].replace(",", "") if len(text) == 2 * len(state) + 1 else text[1:-1]
+    return text if len(text) <= 40 else "another state"
 
 
 def _inverse_name(name: str) -> str:

@@ -116,7 +116,7 @@ class MatrixPacking:
         """Which of a batch of states can be packed. No other state is in the search."""
         if self.modulo:
             return np.ones(len(states), bool)
-        return matrices.fit_int64(states).all(axis=tuple(range(1, states.ndim)))
+        return np.asarray(matrices.fit_int64(states).all(axis=tuple(range(1, states.ndim))))
 
     def pack(self, states: np.ndarray) -> np.ndarray:
         """A batch of states that fit -> (words, count) uint32."""

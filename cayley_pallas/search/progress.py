@@ -174,7 +174,7 @@ def short_count(value: float) -> str:
         if value < 999.5:
             return f"{value:.3g}{prefix}"
         value /= 1000
-    return f"{value:.3g} T"
+    return f"{value:,.0f} T"
 
 
 def printable(text: str) -> str:

@@ -53,8 +53,8 @@ class _Statement:
 
 class _Parser:
     def __init__(self, text: str, path: AnyPath) -> None:
-        self._is_session = re.search(r"^gap>", text, re.MULTILINE) is not None
-        # Comments, the prompts of a pasted session, and the backslash with which GAP breaks
+        self._is_transcript = re.search(r"^gap>", text, re.MULTILINE) is not None
+        # Comments, the prompts of a pasted transcript, and the backslash with which GAP breaks
         # a long word all go, but every line keeps its number.
         text = re.sub(r"#.*|^(?:gap)?>", "", text, flags=re.MULTILINE)
         self._text = re.sub(r"\\\n(\w*)", "\\1\n", text)
@@ -85,7 +85,7 @@ class _Parser:
                 found.append(_Statement(name, value, start))
             elif _GROUP.match(self._text, start) or self._text.startswith("[", start):
                 found.append(_Statement(None, self._value(0), start))
-            elif not (self._take(_QUESTION) or (self._is_session and self._take(_ANSWER))):
+            elif not (self._take(_QUESTION) or (self._is_transcript and self._take(_ANSWER))):
                 raise self._unexpected("name := (1,2,3); or Group([ (1,2,3), (1,2) ])")
         return found
 

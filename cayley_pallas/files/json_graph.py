@@ -18,7 +18,8 @@ from cayley_pallas.graphs.limits import MAX_ENTRIES, MAX_NESTING, check_size
 _KEYS = ("generators", "matrices", "modulo", "central_state", "names")
 _KEYS_OF_SEARCH = ("start_states", "max_diameter")
 _SYNONYMS = {"generator_names": "names", "modulus": "modulo", "mod": "modulo"}
-_STRUCTURE = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[\[\]{}]')
+# A string that is never closed matches too, or the search would start again at each quote in it.
+_STRUCTURE = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*:)?|[\[\]{}]')
 
 
 def parse_json(text: str, path: AnyPath, puzzle: str | None) -> Problem:
@@ -27,7 +28,8 @@ def parse_json(text: str, path: AnyPath, puzzle: str | None) -> Problem:
         document = json.loads(text, parse_float=_whole_or_float)
     except json.JSONDecodeError as error:
         found = text[error.pos : error.pos + 20].strip().partition("\n")[0]
-        cause = f"{error.msg.lower()}, at {found!r}" if found else "the file ends; is it cut short?"
+        fault = error.msg.lower().removesuffix(" at")
+        cause = f"{fault} at {found!r}" if found else "the file ends; is it cut short?"
         raise line_error(
             path, error.lineno, f"this is not valid JSON at column {error.colno}: {cause}"
         ) from None

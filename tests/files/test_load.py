@@ -152,6 +152,7 @@ def test_choosing_one_of_several(load):
         ("a.json", '{"generators": [[0]],\n"modulo": 5}', 2, "belongs with matrices"),
         ("a.json", '{"generators": [[0]],\n"start_states": [[0, 1]]}', 2, "has length 2"),
         ("a.json", '\n{"moves": [[0]]}', 2, "the keys are: moves"),
+        pytest.param("a.json", '{"a": "' + '\\"' * 200_000, 1, "unterminated", id="open string"),
         ("a.json", "[[1, 0]]", 1, "expected an object"),
         ("a.csv", "type,moves\n", 1, "expected a header"),
         ("a.csv", "\n" + SANTA[:-5], 3, "quote is never closed"),

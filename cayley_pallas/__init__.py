@@ -9,17 +9,26 @@ from cayley_pallas.search.layer import Layer
 from cayley_pallas.search.many import bfs_many
 from cayley_pallas.search.result import BfsResult
 from cayley_pallas.search.storage import load_result
+from cayley_pallas.solving.beam import BeamResult, beam_search
+from cayley_pallas.solving.lookup import distances, paths_to
+from cayley_pallas.solving.shortest import SearchLimitError, shortest_path
 
 __all__ = [
+    "BeamResult",
     "BfsResult",
     "CayleyPallasError",
     "EntryOverflowError",
     "Graph",
     "InputError",
     "Layer",
+    "SearchLimitError",
+    "beam_search",
     "bfs",
     "bfs_many",
+    "distances",
     "families",
     "load_graph",
     "load_result",
+    "paths_to",
+    "shortest_path",
 ]

@@ -19,6 +19,9 @@ PROGRAM = "cayley-pallas"
 COMMANDS = (
     "bfs",
     "show",
+    "solve",
+    "train",
+    "verify",
     "list",
     "cache",
 )

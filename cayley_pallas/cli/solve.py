@@ -1,0 +1,118 @@
+"""`cayley-pallas solve`: finds a path for one state, or for a file of them."""
+
+import argparse
+import json
+import os
+from typing import Any
+
+from cayley_pallas.cli.graph_arguments import add_graph_arguments, graph_from_arguments, parse_state
+from cayley_pallas.cli.puzzle_arguments import (
+    Scramble,
+    add_puzzle_arguments,
+    puzzles_from_arguments,
+    shaped_state,
+)
+from cayley_pallas.cli.solver import Solver, add_solver_arguments
+from cayley_pallas.cli.submission_log import SubmissionLog
+from cayley_pallas.errors import CayleyPallasError, InputError
+from cayley_pallas.search.progress import printable
+from cayley_pallas.solving.arguments import whole_number
+
+_EXAMPLES = """examples:
+  cayley-pallas solve pancake 8 --state 3,1,4,0,7,5,2,6
+  cayley-pallas solve rubik_cube 3 QTM --scramble "f0.r0.d2'.r2"
+  cayley-pallas solve puzzle_info.json --puzzles test.csv --output submission.csv
+  cayley-pallas solve puzzle_info.csv --puzzles puzzles.csv --puzzle cube_2/2/2 --output mine.csv"""
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "solve",
+        help="find a path for a state, or for a file of them",
+        description="Finds moves that take a state to the target. The exit status is 0 only if "
+        "every state has a path.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_graph_arguments(parser)
+    one = parser.add_argument_group("one state")
+    one.add_argument("--state", help="the state to solve, written as for --central-state")
+    one.add_argument("--scramble", metavar="MOVES", help="or the moves from the target to it")
+    one.add_argument("--target", metavar="STATE", help="default: the central state")
+    one.add_argument("--wildcards", type=int, metavar="N", help="allow N wrong positions")
+    one.add_argument("--json", action="store_true", default=None, help="print JSON")
+    many = parser.add_argument_group("a file of states")
+    add_puzzle_arguments(many, required=False)
+    many.add_argument("--output", "-o", metavar="FILE", help="the submission to write or improve")
+    add_solver_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    given = [name for name in ("state", "scramble", "puzzles") if vars(options)[name] is not None]
+    if len(given) != 1:
+        raise InputError("give exactly one of --state, --scramble and --puzzles")
+    many = options.puzzles is not None
+    for name in ("target", "wildcards", "json") if many else ("ids", "output"):
+        if vars(options)[name] is not None:
+            raise InputError(f"--{name} means nothing with --{given[0]}")
+    return _solve_file(options) if many else _solve_one(options)
+
+
+def _solve_one(options: argparse.Namespace) -> int:
+    graph = graph_from_arguments(options)
+    target = graph.central_state
+    if options.target is not None:
+        target = shaped_state(graph, parse_state(options.target), "--target")
+    if options.state is not None:
+        start = shaped_state(graph, parse_state(options.state), "--state")
+    else:
+        start = graph.apply_path(target, options.scramble.replace(".", " ").split())
+    scramble = Scramble(graph, start, target, whole_number(options.wildcards or 0, "--wildcards"))
+    answer = Solver(options, [scramble]).solve(scramble)
+    moves = None if answer.path is None else [graph.names[move] for move in answer.path]
+    if options.json:
+        found = {"found": moves is not None, "path": answer.path, "moves": moves}
+        shortest = answer.shortest and moves is not None
+        print(json.dumps(found | {"shortest": shortest, "note": answer.note}))
+    elif moves is None:
+        raise CayleyPallasError(answer.note)
+    else:
+        print(printable(".".join(moves)), f"{_moves(len(moves))} ({answer.note})", sep="\n")
+    return int(moves is None)
+
+
+def _solve_file(options: argparse.Namespace) -> int:
+    if options.output is None:
+        raise InputError("--puzzles needs --output, the submission to write")
+    inputs = [options.graph[0], options.puzzles, *(options.model or ())]
+    if os.path.realpath(options.output) in map(os.path.realpath, inputs):
+        raise InputError(f"{options.output} is already this command's input")
+    puzzles = puzzles_from_arguments(options)
+    solver = Solver(options, puzzles.chosen.values())
+    log = SubmissionLog(options.output, puzzles)
+    skipped = 0
+    for key, scramble in puzzles.chosen.items():
+        fingerprint = solver.fingerprint(scramble)
+        if log.has_tried(key, fingerprint):
+            skipped += 1
+            continue
+        old = len(log.paths[key]) if key in log.paths else None
+        answer = solver.solve(scramble, shorter_than=old)
+        moves = None if answer.path is None else [scramble.graph.names[i] for i in answer.path]
+        if log.record(key, fingerprint, moves):
+            outcome = _moves(len(log.paths[key])) + ("" if old is None else f", down from {old}")
+        else:
+            outcome = "not solved" if old is None else f"still {_moves(old)}"
+        print(f"puzzle {key}: {outcome} ({answer.note})", flush=True)
+
+    if skipped:
+        print(f"{skipped} skipped, having been tried with these settings before")
+    lengths = [len(log.paths[key]) for key in puzzles.chosen if key in log.paths]
+    solved = f"{len(lengths)} of {len(puzzles.chosen)} puzzles solved"
+    print(printable(f"{options.output}: {solved}, in {_moves(sum(lengths))}"))
+    return int(len(lengths) < len(puzzles.chosen))
+
+
+def _moves(count: int) -> str:
+    return f"{count} move{'s' * (count != 1)}"

@@ -1,0 +1,85 @@
+"""`cayley-pallas train`: trains a predictor for `solve`."""
+
+import argparse
+import os
+from typing import Any
+
+from cayley_pallas.cli.graph_arguments import add_graph_arguments, graph_from_arguments
+from cayley_pallas.errors import InputError
+from cayley_pallas.files.paths import as_path, check_writable
+from cayley_pallas.search.progress import printable
+
+_EXAMPLES = """examples:
+  cayley-pallas train lrx 12 --walk-length 60 --output lrx.model
+  cayley-pallas train puzzle_info.json --steps 20000 --hidden 1024,512 --output puzzle.model"""
+
+# Each is the keyword of `learn.train`, which holds the defaults.
+_OPTIONS = {
+    "steps": (int, "N", "the number of updates (default: 2000)"),
+    "walk_length": (int, "N", "about the distance of a typical state (default: 20)"),
+    "walks": (str, "KIND", "plain, non_backtracking or exact (default: exact)"),
+    "exact_radius": (int, "N", "label states this near with their true distance"),
+    "residual_blocks": (int, "N", "default: 1"),
+    "dropout": (float, "SHARE", "default: 0"),
+    "batch_size": (int, "N", "default: 512"),
+    "learning_rate": (float, "RATE", "default: 0.004"),
+    "seed": (int, "N", "default: 0"),
+}
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "train",
+        help="train a predictor for solve",
+        description="Trains a predictor of the distance to the central state. If it is stopped, "
+        "the same command resumes.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_graph_arguments(parser)
+    group = parser.add_argument_group("training")
+    group.add_argument("--output", "-o", metavar="FILE", required=True, help="the model to write")
+    for name, (kind, metavar, text) in _OPTIONS.items():
+        group.add_argument("--" + name.replace("_", "-"), type=kind, metavar=metavar, help=text)
+    group.add_argument(
+        "--hidden", type=sizes, metavar="N,N", help="multiples of 128 (default: 512,256)"
+    )
+    group.add_argument(
+        "--per-move",
+        action=argparse.BooleanOptionalAction,
+        help="one output for each move (the default), or a single one",
+    )
+    group.add_argument(
+        "--checkpoint",
+        metavar="FILE",
+        help="a checkpoint to keep (default: beside the model, until training ends)",
+    )
+    parser.set_defaults(run=run)
+
+
+def sizes(text: str) -> list[int]:
+    return [int(word) for word in text.replace(",", " ").split()]
+
+
+def run(options: argparse.Namespace) -> None:
+    graph = graph_from_arguments(options)
+    checkpoint = options.checkpoint or f"{options.output}.checkpoint"
+    check_writable(options.output)
+    if len({os.path.realpath(path) for path in (options.graph[0], options.output, checkpoint)}) < 3:
+        raise InputError("the graph, the model and the checkpoint must be three different files")
+    from cayley_pallas import learn
+
+    def show(report: learn.Report) -> None:
+        print(
+            f"step {report.step}: loss {report.loss:.4f}, validation {report.validation_loss:.4f}, "
+            f"distance error {report.distance_error:.2f}",
+            flush=True,
+        )
+
+    chosen = {name: getattr(options, name) for name in (*_OPTIONS, "hidden", "per_move")}
+    settings = {name: value for name, value in chosen.items() if value is not None}
+    model = learn.train(graph, checkpoint=checkpoint, on_report=show, **settings)
+    model.save(options.output)
+    if options.checkpoint is None:
+        as_path(checkpoint).unlink(missing_ok=True)
+    print(printable(f"{options.output}: {model}"))

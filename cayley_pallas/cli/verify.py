@@ -1,0 +1,63 @@
+"""`cayley-pallas verify`: replays a submission, and scores it."""
+
+import argparse
+import json
+from typing import Any
+
+from cayley_pallas.cli.graph_arguments import add_graph_arguments
+from cayley_pallas.cli.puzzle_arguments import add_puzzle_arguments, puzzles_from_arguments
+from cayley_pallas.files.submissions import read_submission
+from cayley_pallas.search.progress import printable
+
+_SHOWN_PROBLEMS = 20
+_EXAMPLES = """examples:
+  cayley-pallas verify puzzle_info.json --puzzles test.csv --submission submission.csv
+  cayley-pallas verify puzzle_info.csv --puzzles puzzles.csv --submission mine.csv --ids 0..29"""
+
+
+def register(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "verify",
+        help="replay a submission and score it",
+        description="Replays every path of a submission. The score is the number of moves in "
+        "all. The exit status is 0 only if each puzzle has a path that solves it.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_graph_arguments(parser)
+    group = parser.add_argument_group("the submission")
+    add_puzzle_arguments(group, required=True)
+    group.add_argument("--submission", metavar="FILE", required=True, help="the paths to check")
+    group.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    puzzles, entries = puzzles_from_arguments(options), read_submission(options.submission)
+    problems: dict[str, str] = {}
+    lengths = []
+    for key, scramble in puzzles.chosen.items():
+        if (entry := entries.get(key)) is None:
+            problems[key] = "there is no path for it"
+        elif flaw := scramble.flaw(entry.moves):
+            problems[key] = f"{flaw} (line {entry.row.line})"
+        else:
+            lengths.append(len(entry.moves))
+    known = set(puzzles.ids)
+    for key, entry in entries.items():
+        if key not in known:
+            problems[key] = f"there is no such puzzle (line {entry.row.line})"
+
+    total, solved, moves = len(puzzles.chosen), len(lengths), sum(lengths)
+    if options.json:
+        verdict = {"valid": not problems, "score": None if problems else moves}
+        print(json.dumps(verdict | {"puzzles": total, "solved": solved, "problems": problems}))
+    elif problems:
+        for key, problem in list(problems.items())[:_SHOWN_PROBLEMS]:
+            print(printable(f"puzzle {key}: {problem}"))
+        if len(problems) > _SHOWN_PROBLEMS:
+            print(f"and {len(problems) - _SHOWN_PROBLEMS} more; --json lists them all")
+        print(f"not valid: {solved} of {total} puzzles solved, in {moves} moves")
+    else:
+        print(f"valid: {solved} of {total} puzzles solved, score {moves}")
+    return int(bool(problems))

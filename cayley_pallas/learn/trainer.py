@@ -1,0 +1,304 @@
+"""Trains a model on walks that leave the central state backwards.
+
+Every random choice follows from the seed and the step number, so a run that resumes from
+a checkpoint ends with the very weights of one that never stopped.
+"""
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax  # type: ignore[import-untyped]
+from flax import nnx
+
+from cayley_pallas.errors import CayleyPallasError, InputError
+from cayley_pallas.files.container import damage_reported, read_container, write_container
+from cayley_pallas.files.paths import AnyPath, as_path, check_writable
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.space import search_space
+from cayley_pallas.learn import model as models
+from cayley_pallas.learn.model import Blueprint, Model, Report
+from cayley_pallas.learn.network import Architecture, checked_architecture
+from cayley_pallas.learn.walks import Mode, Walker, create_walker, random_key, walk
+from cayley_pallas.search.progress import check_progress, status_line
+from cayley_pallas.solving.arguments import check_graph, whole_number
+from cayley_pallas.solving.predictors import check_same_graph
+
+CHECKPOINT_FORMAT = 1
+
+_KIND = "training checkpoint"
+_CHECKPOINT_SECONDS = 30.0
+_REPORTS = 50
+# Walks are made for this many steps at once and shuffled, so that a batch holds many walks.
+_STEPS_PER_DRAW = 16
+
+
+@dataclass(frozen=True)
+class _Settings:
+    steps: int
+    batch_size: int
+    learning_rate: float
+    walks: Mode
+    exact_radius: int | None
+    seed: int
+
+
+class _Batch(NamedTuple):
+    states: jax.Array  # (words, batch) uint32
+    distances: jax.Array  # (batch,) int32
+    moves: jax.Array  # (batch,) int32: the generator that takes the state back along its walk
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """Training after `step` steps."""
+
+    step: int
+    parameters: nnx.State
+    optimiser: optax.OptState
+    loss_sum: jax.Array  # Since the last report.
+    history: tuple[Report, ...]
+
+
+def train(
+    graph: Graph,
+    *,
+    steps: int = 2000,
+    walk_length: int = 20,
+    walks: Mode = "exact",
+    exact_radius: int | None = None,
+    hidden: Sequence[int] = (512, 256),
+    residual_blocks: int = 1,
+    dropout: float = 0.0,
+    per_move: bool = True,
+    batch_size: int = 512,
+    learning_rate: float = 4e-3,
+    seed: int = 0,
+    checkpoint: AnyPath | None = None,
+    progress: bool | None = None,
+    on_report: Callable[[Report], object] | None = None,
+) -> Model:
+    """Trains a predictor of the distance to the central state of `graph`.
+
+    Args:
+        steps: The number of updates, each on `batch_size` new states.
+        walk_length: The steps of a walk; about the distance of a typical state.
+        walks: The `mode` of `random_walks`, which also describes `exact_radius`.
+        hidden: The sizes of the hidden layers, in multiples of 128.
+        residual_blocks: Blocks of two layers, of the last hidden size.
+        dropout: The share of hidden units that are dropped in training.
+        per_move: Give one output for each move, so that beam search scores a state once
+            and not each of its neighbours.
+        learning_rate: Adam's peak rate. It rises briefly, then falls to 0 at the last step.
+        seed: On one machine, the same arguments give the same model.
+        checkpoint: A file that is written twice a minute, at the end, and on Ctrl-C. If it
+            exists, training resumes from it.
+        progress: True shows a status line; None shows it on a terminal or in a notebook.
+        on_report: Called with each new `Report`, about 50 times in a run.
+
+    Raises:
+        InputError: An argument is wrong, a generator has no inverse, or the checkpoint
+            belongs to another run.
+        CayleyPallasError: The loss stopped being a number.
+    """
+    check_graph(graph)
+    check_progress(progress)
+    architecture = checked_architecture(hidden, residual_blocks, dropout, per_move, walk_length)
+    if not isinstance(learning_rate, Real) or not 0 < float(learning_rate) < math.inf:
+        raise InputError(f"learning_rate must be a positive number; got {learning_rate!r:.60}")
+    if on_report is not None and not callable(on_report):
+        raise InputError(f"on_report must be a function of a report; got {on_report!r:.60}")
+    settings = _Settings(
+        whole_number(steps, "steps", 1),
+        whole_number(batch_size, "batch_size", 1),
+        float(learning_rate),
+        walks,
+        None if exact_radius is None else whole_number(exact_radius, "exact_radius"),
+        whole_number(seed, "seed"),
+    )
+    if checkpoint is not None:
+        check_writable(checkpoint)
+    run = _Run(graph, architecture, settings)
+    stage = run.first_stage()
+    if checkpoint is not None and os.path.exists(as_path(checkpoint)):
+        stage = run.resume(checkpoint, stage)
+
+    saved_at = time.monotonic()
+    try:
+        with status_line(progress, graph.title) as set_status:
+            while stage.step < settings.steps:
+                stage = run.advance(stage)
+                if stage.history:
+                    set_status(_status(stage, settings.steps))
+                    if on_report and stage.history[-1].step == stage.step:
+                        on_report(stage.history[-1])
+                if checkpoint is not None and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                    run.save(checkpoint, stage)
+                    saved_at = time.monotonic()
+    finally:
+        if checkpoint is not None:
+            run.save(checkpoint, stage)
+    return run.model(stage)
+
+
+def _status(stage: _Stage, steps: int) -> str:
+    report = stage.history[-1]
+    return (
+        f"step {stage.step:,} of {steps:,} | loss {report.loss:.3f} | "
+        f"validation {report.validation_loss:.3f}"
+    )
+
+
+class _Run:
+    """What stays the same from the first step to the last."""
+
+    def __init__(self, graph: Graph, architecture: Architecture, settings: _Settings) -> None:
+        self._graph, self._architecture, self._settings = graph, architecture, settings
+        keys = jax.random.split(random_key(settings.seed), 4)
+        self._initial_key, self._walk_key, self._dropout_key, validation_key = keys
+        self._blueprint = models.blueprint_of(graph, architecture)
+        backwards = graph.inverted()
+        space = search_space(backwards, graph.central_state[None])
+        length = architecture.walk_length
+        walker = create_walker(backwards, space, length, settings.walks, settings.exact_radius)
+        self._draw = partial(_draw, walker, settings.batch_size, length, settings.walks)
+        self._validation = self._draw(validation_key, 0)
+        self._drawn: tuple[int, list[_Batch]] = (-1, [])
+
+    def first_stage(self) -> _Stage:
+        parameters = models.initial_parameters(self._blueprint, self._initial_key)
+        return _Stage(0, parameters, jax.jit(_ADAM.init)(parameters), jnp.float32(0), ())
+
+    def advance(self, stage: _Stage) -> _Stage:
+        draw, index = divmod(stage.step, _STEPS_PER_DRAW)
+        if self._drawn[0] != draw:
+            self._drawn = draw, self._draw(self._walk_key, draw)
+        parameters, optimiser, loss_sum = _update(
+            self._blueprint,
+            stage.parameters,
+            stage.optimiser,
+            stage.loss_sum,
+            self._drawn[1][index],
+            np.float32(self._rate(stage.step)),
+            self._dropout_key,
+            np.uint32(stage.step),
+        )
+        stage = _Stage(stage.step + 1, parameters, optimiser, loss_sum, stage.history)
+        steps = self._settings.steps
+        due = stage.step == steps or stage.step % -(-steps // _REPORTS) == 0
+        return self._reported(stage) if due else stage
+
+    def _rate(self, step: int) -> float:
+        steps = self._settings.steps
+        warm_up = min(100, steps / 10)
+        return self._settings.learning_rate * min((step + 1) / warm_up, 1 - step / steps)
+
+    def _reported(self, stage: _Stage) -> _Stage:
+        results = [_validate(self._blueprint, stage.parameters, b) for b in self._validation]
+        validation_loss, square_error = np.mean(jax.device_get(results), axis=0).tolist()
+        if not math.isfinite(validation_loss):
+            raise CayleyPallasError(
+                f"training diverged before step {stage.step}; lower the learning rate"
+            )
+        since = stage.step - (stage.history[-1].step if stage.history else 0)
+        report = Report(
+            stage.step, float(stage.loss_sum) / since, validation_loss, square_error**0.5
+        )
+        return replace(stage, loss_sum=jnp.float32(0), history=(*stage.history, report))
+
+    def model(self, stage: _Stage) -> Model:
+        return Model(self._graph, self._architecture, stage.parameters, stage.history)
+
+    def save(self, path: AnyPath, stage: _Stage) -> None:
+        data, arrays = models.model_record(self.model(stage))
+        data |= {
+            "settings": asdict(self._settings),
+            "step": stage.step,
+            "loss_sum": float(stage.loss_sum),
+        }
+        arrays |= models.named_arrays("optimiser", stage.optimiser)
+        write_container(path, _KIND, CHECKPOINT_FORMAT, data, arrays)
+
+    def resume(self, path: AnyPath, first: _Stage) -> _Stage:
+        contents = read_container(path, _KIND, CHECKPOINT_FORMAT)
+        data, arrays = contents.data, contents.arrays
+        with damage_reported(path):
+            model = models.model_from_record(data, arrays)
+            stored: dict[str, Any] = asdict(model._architecture) | data["settings"]
+        check_same_graph(model.graph, self._graph, f"the checkpoint {path}")
+        for name, value in (asdict(self._architecture) | asdict(self._settings)).items():
+            if stored.get(name) != value:
+                raise InputError(
+                    f"the checkpoint {path} is of a run with {name}={stored.get(name)!r}, not "
+                    f"{value!r}; repeat that run's settings, or choose another file"
+                )
+        with damage_reported(path):
+            optimiser = models.filled("optimiser", first.optimiser, arrays)
+            step, loss_sum = whole_number(data["step"], "its step"), jnp.float32(data["loss_sum"])
+        return _Stage(step, model._parameters, optimiser, loss_sum, model.history)
+
+
+_ADAM = optax.scale_by_adam(b2=0.99)
+
+
+@partial(jax.jit, static_argnames=("size", "length", "mode"))
+def _draw(
+    walker: Walker, size: int, length: int, mode: Mode, key: jax.Array, draw: int
+) -> list[_Batch]:
+    """`_STEPS_PER_DRAW` batches of `size` states."""
+    walk_key, shuffle_key = jax.random.split(jax.random.fold_in(key, draw))
+    count = -(-size * _STEPS_PER_DRAW // length)
+    walks = walk(walker, walk_key, count, length, mode)
+    order = jax.random.permutation(shuffle_key, count * length)[: size * _STEPS_PER_DRAW]
+    order = order.reshape(_STEPS_PER_DRAW, size)
+    states = walks.states.reshape(len(walks.states), -1)[:, order].swapaxes(0, 1)
+    return list(map(_Batch, states, walks.distances.ravel()[order], walks.moves.ravel()[order]))
+
+
+def _loss(
+    parameters: nnx.State, blueprint: Blueprint, batch: _Batch, dropout_key: jax.Array | None
+) -> tuple[jax.Array, jax.Array]:
+    """The loss, and the mean square error of the distances in it."""
+    distances, log_probabilities = blueprint.outputs(parameters, batch.states, dropout_key)
+    square_error = jnp.square(distances - batch.distances.astype(jnp.float32)).mean()
+    # In units of the variance of a walk's step numbers, it is of the cross-entropy's order.
+    loss = square_error * (12 / blueprint.architecture.walk_length**2)
+    if blueprint.architecture.per_move:
+        taken = jax.nn.one_hot(batch.moves, blueprint.generators, dtype=jnp.float32)
+        loss -= (taken * log_probabilities).sum(axis=1).mean()
+    return loss, square_error
+
+
+@partial(jax.jit, static_argnames="blueprint")
+def _validate(
+    blueprint: Blueprint, parameters: nnx.State, batch: _Batch
+) -> tuple[jax.Array, jax.Array]:
+    return _loss(parameters, blueprint, batch, None)
+
+
+@partial(jax.jit, static_argnames="blueprint")
+def _update(
+    blueprint: Blueprint,
+    parameters: nnx.State,
+    optimiser: optax.OptState,
+    loss_sum: jax.Array,
+    batch: _Batch,
+    rate: jax.Array,
+    key: jax.Array,
+    step: jax.Array,
+) -> tuple[nnx.State, optax.OptState, jax.Array]:
+    (loss, _), gradients = jax.value_and_grad(_loss, has_aux=True)(
+        parameters, blueprint, batch, jax.random.fold_in(key, step)
+    )
+    with jax.numpy_dtype_promotion("standard"):  # optax raises a float to an integer power.
+        directions, optimiser = _ADAM.update(gradients, optimiser)
+    parameters = jax.tree.map(lambda old, change: old - rate * change, parameters, directions)
+    return parameters, optimiser, loss_sum + loss

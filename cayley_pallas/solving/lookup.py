@@ -1,0 +1,83 @@
+"""Distances and shortest paths, read from a search that kept its layers."""
+
+from typing import Any
+
+import numpy as np
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs import checks, keys
+from cayley_pallas.graphs.graph import Graph, apply_generator
+from cayley_pallas.search.result import BfsResult
+from cayley_pallas.solving.tracing import check_replay, trace_back
+
+
+def distances(result: BfsResult, states: Any) -> np.ndarray:
+    """The distance from the start of a search to each of `states`.
+
+    Args:
+        result: A search made with `max_layer_size_to_store=None`.
+        states: One state or a list of states.
+
+    Returns:
+        One int64 for each state, and -1 for a state that the search did not reach. Such a
+        state is unreachable if `result.completed`; otherwise it may only be further away.
+    """
+    return _locate(result, states)[1]
+
+
+def paths_to(result: BfsResult, states: Any) -> list[list[int] | None]:
+    """A shortest path from the start of a search to each of `states`, as generator indices.
+
+    The arguments are those of `distances`, and None stands where that gives -1. If the
+    search had several start states, a path begins at the nearest.
+    """
+    batch, depths = _locate(result, states)
+    graph, packing = result.graph, result.layers.packing
+    found = np.flatnonzero(depths >= 0)
+    ends = packing.pack(batch[found])
+    paths, origins = trace_back(
+        graph, packing, all_layers(result), keys.hash_words(ends), depths[found]
+    )
+    reached = _replay(graph, packing.unpack(keys.unhash_words(origins)), paths)
+    check_replay(np.array_equal(reached, packing.unpack(ends)))
+    by_index = dict(zip(found.tolist(), paths, strict=True))
+    return [by_index.get(index) for index in range(len(batch))]
+
+
+def all_layers(result: Any, name: str = "result") -> list[np.ndarray]:
+    """The sorted keys of every layer."""
+    if not isinstance(result, BfsResult):
+        raise InputError(f"{name} must be what bfs() returns; got {type(result).__name__}")
+    stored = result.layers.keys_by_depth
+    for depth, size in enumerate(result.layer_sizes):
+        if depth not in stored:
+            raise InputError(
+                f"the search did not keep layer {depth}, of {size:,} states; "
+                "repeat it with max_layer_size_to_store=None to keep every layer"
+            )
+    return [stored[depth] for depth in range(len(result.layer_sizes))]
+
+
+def _locate(result: BfsResult, states: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The checked batch, and the depth of each of its states."""
+    layers, packing = all_layers(result), result.layers.packing
+    batch = checks.states(states, packing.state_shape, "states")
+    depths = np.full(len(batch), -1, np.int64)
+    pending = np.flatnonzero(packing.fits(batch))
+    wanted = keys.hash_words(packing.pack(batch[pending]))
+    for depth, layer in enumerate(layers):
+        if not pending.size:
+            break
+        here = keys.find(layer, wanted) >= 0
+        depths[pending[here]] = depth
+        pending, wanted = pending[~here], wanted[:, ~here]
+    return batch, depths
+
+
+def _replay(graph: Graph, states: np.ndarray, paths: list[list[int]]) -> np.ndarray:
+    """Applies each path to its own state, in place."""
+    for step in range(max(map(len, paths), default=0)):
+        moves = np.array([path[step] if step < len(path) else -1 for path in paths])
+        for move in np.unique(moves[moves >= 0]).tolist():
+            states[moves == move] = apply_generator(graph, move, states[moves == move])
+    return states

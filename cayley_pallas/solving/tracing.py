@@ -1,0 +1,100 @@
+"""Recovers paths from layers of keys, which do not record where a state came from."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
+from cayley_pallas.graphs import keys
+from cayley_pallas.graphs.graph import Graph, apply_generator, inverses
+from cayley_pallas.graphs.packing import Packing
+from cayley_pallas.solving.neighbours import Neighbours
+
+
+def has_inverses(graph: Graph) -> bool:
+    return all(inverse is not None for inverse in inverses(graph))
+
+
+def trace_back(
+    graph: Graph,
+    packing: Packing,
+    layers: Sequence[np.ndarray],
+    ends: np.ndarray,
+    depths: np.ndarray,
+) -> tuple[list[list[int]], np.ndarray]:
+    """Paths that lead from layer 0 to (words, count) keys, and the keys that they start from.
+
+    A key of depth d must be a neighbour of one in `layers[d - 1]`. Layers are sorted.
+    """
+    forwards = Neighbours(graph, packing)
+    backwards = Neighbours(graph.inverted(), packing) if has_inverses(graph) else None
+    current = ends.copy()
+    moves = np.zeros((len(depths), depths.max(initial=0)), np.int64)
+    for depth in range(moves.shape[1], 0, -1):
+        active = np.flatnonzero(depths >= depth)
+        layer, children = layers[depth - 1], current[:, active]
+        found = None
+        if backwards:
+            # Undoing a move that was not made can overflow, where no real parent does.
+            with suppress(EntryOverflowError):
+                found = _parents_by_undoing(backwards, layer, children)
+        parents, taken = found or _parents_by_scanning(forwards, layer, children)
+        if (parents < 0).any():
+            raise CayleyPallasError(f"a state of layer {depth} has no parent in the layer before")
+        current[:, active], moves[active, depth - 1] = layer[:, parents], taken
+    return [row[:depth].tolist() for row, depth in zip(moves, depths, strict=True)], current
+
+
+def path_to_key(
+    graph: Graph, packing: Packing, layers: Sequence[np.ndarray], key: np.ndarray, depth: int
+) -> list[int]:
+    """`trace_back` for one (words,) key."""
+    return trace_back(graph, packing, layers, key[:, None], np.array([depth]))[0][0]
+
+
+def _parents_by_undoing(
+    backwards: Neighbours, layer: np.ndarray, children: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each child, the index of a parent in `layer` or -1, and the move from it."""
+    parents, moves = [], []
+    for first in range(0, children.shape[1], backwards.chunk):
+        candidates = backwards(children[:, first : first + backwards.chunk])
+        index = keys.find(layer, candidates).reshape(backwards.generators, -1)
+        moves.append((index >= 0).argmax(axis=0))
+        parents.append(index[moves[-1], np.arange(index.shape[1])])
+    return np.concatenate(parents), np.concatenate(moves)
+
+
+def _parents_by_scanning(
+    forwards: Neighbours, layer: np.ndarray, children: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same without inverses: applies every move to the layer until all children are met."""
+    wanted = keys.sorted_unique(children)
+    edges = np.full(wanted.shape[1], -1, np.int64)  # parent * generators + move
+    for first in range(0, layer.shape[1], forwards.chunk):
+        reached = forwards(layer[:, first : first + forwards.chunk])
+        index = keys.find(wanted, reached).reshape(forwards.generators, -1)
+        move, parent = np.nonzero(index >= 0)
+        np.maximum.at(edges, index[move, parent], (first + parent) * forwards.generators + move)
+        if (edges >= 0).all():
+            break
+    return np.divmod(edges[keys.find(wanted, children)], forwards.generators)
+
+
+def check_replay(reached: bool) -> None:
+    """No path leaves this package without having been applied, move by move, to real states."""
+    if not reached:
+        raise CayleyPallasError("a path failed its replay; this is a bug, so please report it")
+
+
+def moves_until_near(
+    graph: Graph, start: np.ndarray, path: Sequence[int], target: np.ndarray, wildcards: int
+) -> int | None:
+    """After how many of its moves a path first has at most `wildcards` positions wrong."""
+    state = start[None]
+    for done, move in enumerate(path):
+        if np.count_nonzero(state != target) <= wildcards:
+            return done
+        state = apply_generator(graph, move, state)
+    return len(path) if np.count_nonzero(state != target) <= wildcards else None

@@ -1,0 +1,250 @@
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cayley_pallas as cp
+from cayley_pallas.graphs.space import search_space
+from cayley_pallas.solving import beam, device_step
+from cayley_pallas.solving.hamming import hamming_to
+
+LRX = cp.families.lrx(7)
+FAR = [6, 5, 4, 3, 2, 1, 0]
+EVERYTHING = cp.bfs(LRX, max_layer_size_to_store=None)
+DISTANCE = int(cp.distances(EVERYTHING, FAR)[0])
+
+
+def oracle(states):
+    return cp.distances(EVERYTHING, states)
+
+
+def oracle_by_move(states):
+    return np.stack([oracle(states[:, move]) for move in LRX.generators], axis=1)
+
+
+def solves(graph, start, result, target=None):
+    target = graph.central_state if target is None else target
+    return result.found and np.array_equal(graph.apply_path(start, result.path), target)
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        LRX,
+        cp.families.lx(6),
+        LRX.with_central_state([0, 0, 0, 1, 1, 2, 2]),
+        cp.Graph.from_matrices([[[2, 0], [0, 3]], [[1, 1], [0, 1]]], 5),
+        cp.Graph.from_matrices([[[2, 0], [0, 1]], [[1, 1], [0, 1]], [[0, 1], [1, 0]]], 4),
+        cp.Graph.from_matrices([[[1, 2], [0, 1]], [[1, 0], [2, 1]]]),
+    ],
+    ids=["undirected", "directed", "coset", "modular", "singular", "integer"],
+)
+def test_a_beam_that_drops_nothing_is_shortest_to_any_target(graph):
+    start = graph.apply_path(graph.central_state, [1])
+    target = graph.apply_path(start, np.random.default_rng(1).integers(2, size=9))
+    result = cp.beam_search(graph, start, target, beam_width=5040)
+    assert solves(graph, start, result, target)
+    assert len(result.path) == len(cp.shortest_path(graph, start, target))
+
+
+@pytest.mark.parametrize("predictor", [oracle, oracle_by_move])
+def test_a_perfect_predictor_needs_a_width_of_one(predictor):
+    result = cp.beam_search(LRX, FAR, predictor=predictor, beam_width=1)
+    assert solves(LRX, FAR, result)
+    assert len(result.path) == result.steps == result.states_expanded == DISTANCE
+
+
+def test_scoring_moves_ranks_as_scoring_states_does_with_fewer_scored():
+    def noisy(states):
+        return states @ np.array([3, 1, 4, 1, 5, 9, 2]) % 5 + oracle(states)
+
+    def by_move(states):
+        return np.stack([noisy(states[:, move]) for move in LRX.generators], axis=1)
+
+    one, each = (cp.beam_search(LRX, FAR, predictor=p, beam_width=7) for p in (noisy, by_move))
+    assert one.found
+    assert each == replace(one, states_scored=each.states_scored)
+    assert each.states_scored < one.states_scored
+
+
+def test_the_counts():
+    calls = []
+
+    def predictor(states):
+        calls.append(states.shape)
+        return np.zeros(len(states))
+
+    result = cp.beam_search(LRX, FAR, predictor=predictor, beam_width=100, max_steps=6)
+    sizes = EVERYTHING.layer_sizes
+    assert (result.found, result.stop_reason, result.steps) == (False, "max_steps", 6)
+    assert result.states_expanded == sum(sizes[:6])
+    assert result.duplicates_removed == 3 * sum(sizes[:6]) - sum(sizes[1:7])
+    assert result.states_scored == sum(sizes[:7])
+    assert calls == [(128, 7)] * result.predictor_calls
+    assert "max_steps" in str(result)
+
+
+def test_history_keeps_a_narrow_beam_from_stepping_back():
+    ring = cp.Graph([np.roll(range(9), 1), np.roll(range(9), -1)], [1] + [0] * 8)
+    start = np.roll(ring.central_state, 4)
+    options = {"predictor": lambda s: -1.0 * s[:, 4], "beam_width": 1, "max_steps": 20}
+    assert not cp.beam_search(ring, start, history=1, **options).found
+    assert cp.beam_search(ring, start, history=2, **options).found
+
+
+def test_failures_say_why():
+    turn = cp.Graph([[1, 2, 0], [2, 0, 1]])
+    assert cp.beam_search(turn, [1, 0, 2]).stop_reason == "unreachable"
+    assert cp.beam_search(turn, [1, 0, 2], beam_width=1).stop_reason == "dead_end"
+    assert cp.beam_search(turn, [1, 0, 2], beam_width=1, ball=5).stop_reason == "unreachable"
+    assert cp.beam_search(turn, [7, 0, 2]).stop_reason == "unreachable"
+    doubling = cp.Graph.from_matrices([[[2]]])
+    result = cp.beam_search(doubling, [[3]])
+    assert (result.stop_reason, result.steps, result.path) == ("overflow", 61, None)
+    assert cp.beam_search(LRX, LRX.central_state, max_steps=0).path == []
+
+
+@pytest.mark.parametrize("graph", [LRX, cp.families.lx(7)], ids=["undirected", "directed"])
+def test_finishing_in_a_ball(graph):
+    target = [1, 0, 3, 2, 4, 6, 5]
+    length = len(cp.shortest_path(graph, FAR, target))
+    ball = cp.bfs(
+        graph.inverted(), start_states=target, max_diameter=4, max_layer_size_to_store=None
+    )
+    for option, steps in ((4, length - 4), (ball, length - 4), (length + 1, 0)):
+        result = cp.beam_search(graph, FAR, target, beam_width=5040, ball=option)
+        assert solves(graph, FAR, result, target)
+        assert (len(result.path), result.steps) == (length, steps)
+
+
+def test_a_search_of_an_undirected_graph_is_its_own_ball():
+    result = cp.beam_search(LRX, FAR, ball=EVERYTHING)
+    assert solves(LRX, FAR, result)
+    assert len(result.path) == DISTANCE
+
+
+def test_wrong_balls():
+    with pytest.raises(cp.InputError, match="started from the target"):
+        cp.beam_search(LRX, LRX.central_state, FAR, ball=EVERYTHING)
+    with pytest.raises(cp.InputError, match="inverted"):
+        cp.beam_search(cp.families.lx(7), FAR, ball=EVERYTHING)
+    with pytest.raises(cp.InputError, match="max_layer_size_to_store=None"):
+        cp.beam_search(LRX, FAR, ball=cp.bfs(LRX, max_layer_size_to_store=1))
+
+
+@pytest.mark.parametrize("start", [FAR, [6, 5, 4, 3, 2, 1, 99]])
+def test_wildcards(start):
+    result = cp.beam_search(LRX, start, beam_width=5040, wildcards=2)
+    layers = cp.bfs(LRX, start_states=start, max_layer_size_to_store=None).layers
+    near = [d for d in layers if ((layers[d] != LRX.central_state).sum(axis=1) <= 2).any()]
+    assert len(result.path) == near[0]
+    assert (LRX.apply_path(start, result.path) != LRX.central_state).sum() <= 2
+
+
+@given(st.integers(2, 70), st.integers(2, 40), st.integers(0, 99))
+def test_hamming_on_packed_words(points, colours, seed):
+    random = np.random.default_rng(seed)
+    states = random.integers(colours, size=(20, points))
+    states[1:] = np.where(random.random((19, points)) < 0.5, states[0], states[1:])
+    packing = search_space(cp.Graph([np.roll(range(points), 1)]), states).packing
+    distances = hamming_to(states[0], packing)(packing.pack(states))
+    assert distances.tolist() == (states != states[0]).sum(axis=1).tolist()
+
+
+def test_hamming_on_64_bit_entries():
+    states = np.array([[0, 0], [1, 0], [2**32, -(2**63)], [2**31, 0]])
+    packing = search_space(
+        cp.Graph.from_matrices([np.eye(2, dtype=int)], 0, [0, 0]), states
+    ).packing
+    assert hamming_to(states[0], packing)(packing.pack(states)).tolist() == [0, 1, 2, 1]
+
+
+@pytest.mark.parametrize("x64", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_device_step_agrees_with_the_host_and_compiles_once(x64):
+    graph = cp.families.rubik_cube(3, "QTM")
+    compiled = device_step.beam_step._cache_size()
+    reasons = set()
+    for seed, length, wildcards in ((0, 4, 0), (1, 50, 0), (2, 6, 3)):
+        moves = np.random.default_rng(seed).integers(12, size=length)
+        start = graph.apply_path(graph.central_state, moves)
+        options = {"beam_width": 150, "max_steps": 8, "wildcards": wildcards}
+        with jax.enable_x64(x64):
+            result = cp.beam_search(graph, start, engine="xla", **options)
+        assert result == cp.beam_search(graph, start, engine="cpu", **options)
+        reasons.add(result.stop_reason)
+    assert reasons == {"found", "max_steps"}
+    assert device_step.beam_step._cache_size() == compiled + 1
+
+
+def test_a_jitted_function_is_traced_once_on_any_engine():
+    traces = []
+
+    @jax.jit
+    def predictor(states):
+        traces.append(states.shape)
+        return jnp.abs(states - jnp.arange(7)).sum(axis=1)
+
+    cpu, xla = (
+        cp.beam_search(LRX, FAR, predictor=predictor, beam_width=300, engine=engine)
+        for engine in ("cpu", "xla")
+    )
+    assert solves(LRX, FAR, cpu)
+    assert (cpu, len(traces)) == (xla, 1)
+
+
+@pytest.mark.parametrize(
+    ("predictor", "message"),
+    [
+        (lambda s: np.full(len(s), np.nan), r"NaN for the state \[6, 5"),
+        (lambda s: np.where(s[:, 0] == 4, np.nan, 0), r"NaN for the state \[4"),
+        (lambda s: np.zeros((len(s), 2)), r"shape \(1024, 2\).*\(1024,\) or \(1024, 3\)"),
+        (lambda s: np.zeros(len(s) if s[0].tolist() == FAR else (len(s), 3)), "always one"),
+        (lambda s: 1.0, r"shape \(\)"),
+        (lambda s: None, "real numbers"),
+        (lambda s: ["1"] * len(s), "real numbers"),
+        ("manhattan", "predictor must be"),
+    ],
+)
+def test_bad_predictors(predictor, message):
+    with pytest.raises(cp.InputError, match=message):
+        cp.beam_search(LRX, FAR, predictor=predictor)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("beam_width", 0),
+        ("beam_width", 1e3),
+        ("max_steps", None),
+        ("history", 0),
+        ("wildcards", -1),
+        ("ball", True),
+        ("engine", "tpu"),
+        ("progress", "yes"),
+    ],
+)
+def test_bad_options(name, value):
+    with pytest.raises(cp.InputError, match=name):
+        cp.beam_search(LRX, FAR, **{name: value})
+
+
+def test_a_wrong_path_never_leaves(monkeypatch):
+    monkeypatch.setattr(beam, "path_to_key", lambda *_: [0])
+    with pytest.raises(cp.CayleyPallasError, match="replay"):
+        cp.beam_search(LRX, FAR, beam_width=5040)
+
+
+@pytest.mark.slow
+def test_the_pallas_kernels_give_the_same_search():
+    graph = cp.families.pancake(9)
+    start = [3, 7, 0, 5, 8, 2, 6, 1, 4]
+    cpu, pallas = (
+        cp.beam_search(graph, start, beam_width=1500, history=2, engine=engine)
+        for engine in ("cpu", "pallas")
+    )
+    assert solves(graph, start, cpu)
+    assert cpu == pallas

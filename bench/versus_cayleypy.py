@@ -102,7 +102,7 @@ def measure(
 def fill_cache() -> None:
     """Compiles everything, in other processes: a child inherits its parent's peak memory."""
     for copies in (1, 2):
-        measure(OURS, [_definition(cp.families.lx(9))] * copies, 1)
+        measure(OURS, [_definition(cp.families.lx(10))] * copies, 1)
 
 
 def side_by_side(

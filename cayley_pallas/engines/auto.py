@@ -39,10 +39,15 @@ class Choice(NamedTuple):
 class AutoEngine:
     """Chooses an engine for each step, and leaves its last choice in `choice`."""
 
-    def __init__(self, action: Action, create_engine: Callable[[str, Action], Engine]) -> None:
+    def __init__(
+        self,
+        action: Action,
+        create_engine: Callable[[str, Action], Engine],
+        search_from: KeySet | None = None,
+    ) -> None:
         self._action = action
         self._create_engine = create_engine
-        self._cpu = CpuEngine(action)
+        self._cpu = CpuEngine(action, search_from=search_from)
         self._platform = likely_accelerator()
         self._device_name = "pallas" if self._platform == "tpu" else "xla"
         self._device: Engine | None = None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cayley_pallas.engines.interface import Engine
+from cayley_pallas.engines.interface import Engine, KeySet
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 
@@ -14,16 +14,20 @@ def check_engine_name(name: Any) -> None:
         raise InputError(f"unknown engine {name!r}; choose one of {', '.join(ENGINE_NAMES)}")
 
 
-def create_engine(name: str, action: Action) -> Engine:
+def create_engine(name: str, action: Action, search_from: KeySet | None = None) -> Engine:
+    """`search_from` promises that every step belongs to one breadth-first search from those keys.
+
+    The engine may then remember what it has visited, in place of reading `seen`.
+    """
     check_engine_name(name)
     if name == "auto":
         from cayley_pallas.engines.auto import AutoEngine
 
-        return AutoEngine(action, create_engine)
+        return AutoEngine(action, create_engine, search_from)
     if name == "cpu":
         from cayley_pallas.engines.cpu.engine import CpuEngine
 
-        return CpuEngine(action)
+        return CpuEngine(action, search_from=search_from)
 
     from cayley_pallas.engines.jax_runtime import prepare_jax
 

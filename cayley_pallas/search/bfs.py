@@ -71,9 +71,10 @@ def run_search(
     """`bfs`, once its arguments are checked."""
     stopwatch = Stopwatch()
     space = search_space(graph, starts)
-    engine = MeteredEngine(create_engine(engine_name, space.action), engine_name, space.action)
     recorder = Recorder(graph, space.packing, limits)
     first = key_set(keys.sorted_unique(space.keys_of(starts)))
+    stepper = create_engine(engine_name, space.action, search_from=first)
+    engine = MeteredEngine(stepper, engine_name, space.action)
     layers = walk_layers(engine, first, space.steps_to_undo)
     nothing = KeySet(first.planes, 0)
     while recorder.reason is None:

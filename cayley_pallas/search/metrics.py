@@ -204,11 +204,11 @@ def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:
         )
     if slowest["visited"] > 4 * slowest["candidates"]:
         return (
-            f"{steps_took}, much of it subtracting earlier layers. If the question allows, "
+            f"{steps_took}, much of it on earlier layers. If the question allows, "
             "graph.with_inverses() needs only two."
         )
     if slowest["engine"] == "cpu":
-        return f"{steps_took}, sorting candidates on the CPU. More cores or an accelerator help."
+        return f"{steps_took}, on the CPU. More cores or an accelerator would help."
     return f"{steps_took}, sorting candidates on the accelerator. Only a faster one would help."
 
 

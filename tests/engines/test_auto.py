@@ -26,10 +26,10 @@ def machine(monkeypatch, tmp_path):
     machine.started, machine.compiled = [], set()
 
     class Pretend(CpuEngine):
-        def __init__(self, action, name="cpu"):
+        def __init__(self, action, name="cpu", search_from=None):
             if name in machine.refuses:
                 raise cp.InputError("too wide")
-            super().__init__(action)
+            super().__init__(action, search_from=search_from)
             self.name = name
 
         def step(self, frontier, seen):

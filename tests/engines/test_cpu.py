@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 import cayley_pallas as cp
 from cayley_pallas.engines.cpu import dedup, pool
-from cayley_pallas.engines.cpu.engine import Buffer, CpuEngine
+from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.engines.cpu.memory import Buffer
 from cayley_pallas.engines.cpu.threads import run_tasks
 from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.graphs import keys
@@ -176,7 +177,9 @@ def test_a_small_frontier_against_a_long_history(words):
     check_copying_step(everything[:, ::1001], [history, everything[:, ::10_010], everything[:, :0]])
 
 
-@given(st.integers(2, 5), st.sampled_from([0, 1, 9, 3000, 60_000]), st.floats(0, 1), st.floats(0, 1))
+@given(
+    st.integers(2, 5), st.sampled_from([0, 1, 9, 3000, 60_000]), st.floats(0, 1), st.floats(0, 1)
+)
 def test_union(words, count, first_share, second_share):
     rng = np.random.default_rng(count)
     everything = random_keys(rng, words, count)

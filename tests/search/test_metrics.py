@@ -45,7 +45,7 @@ def test_nested_tracing_is_counted_once():
 
 
 def test_peak_memory_covers_the_layers_and_their_candidates():
-    step = cp.bfs(cp.families.pancake(9), engine="cpu").metrics["layers"][8]
+    step = cp.bfs(cp.families.lrx(10), engine="cpu", max_diameter=25).metrics["layers"][-1]
     keys = step["candidates"] + step["visited"] + step["new_states"]
     assert 8 * keys < step["peak_memory_bytes"] < 4 * 8 * keys
 

@@ -1,24 +1,28 @@
 """The `cpu` engine: plans memory and tasks for the compiled phases."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from cayley_pallas.engines.cpu import dedup
-from cayley_pallas.engines.cpu.memory import Run, address_of
+from cayley_pallas.engines.cpu.memory import Buffer, Run, address_of
 from cayley_pallas.engines.cpu.merge import merge
-from cayley_pallas.engines.cpu.moves import moves_of
+from cayley_pallas.engines.cpu.moves import Moves, moves_of
 from cayley_pallas.engines.cpu.pool import (
     SCATTER_BLOCK,
     Pool,
     add_keys,
+    bytes_in_use,
     gather,
     most_pages,
     place_pool,
     plan_pool,
+    slots_in_use,
 )
+from cayley_pallas.engines.cpu.sieve import Sieve, sieve_for
 from cayley_pallas.engines.cpu.threads import run_tasks, thread_count
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.graphs.actions import Action
@@ -41,27 +45,6 @@ class _HostKeys:
         return _HostKeys(self.array, Run(address + 4 * start, stride, min(size, whole - start)))
 
 
-class Buffer:
-    """Memory that is reused from step to step, because fresh pages are slow to touch."""
-
-    def __init__(self) -> None:
-        self._array = np.empty(0, np.uint8)
-        self._address = 0
-        self.used = 0  # Memory past this is untouched, so the system has not supplied it.
-
-    def reserve(self, size: int) -> int:
-        """The aligned address of `size` bytes. Growing loses what the buffer held."""
-        if size + 64 > len(self._array):
-            self._array = np.empty(0, np.uint8)  # Free the old memory first.
-            self._array = np.empty(size + size // 2 + 64, np.uint8)
-            self._address, self.used = address_of(self._array), 0
-        self.used = max(self.used, size)
-        return (self._address + 63) & -64
-
-    def zero(self, size: int) -> None:
-        self._array[: size + 64] = 0
-
-
 class CpuEngine:
     """Runs one operation at a time: give each thread an engine of its own.
 
@@ -70,25 +53,57 @@ class CpuEngine:
         threads: The most threads to use. The default is one for each core.
         candidate_bytes: The most memory for neighbours that are not yet deduplicated; a
             frontier with more is taken in pieces. The default grows with the layers.
+        search_from: See `registry.create_engine`. It allows a `Sieve`.
     """
 
     def __init__(
-        self, action: Action, *, threads: int | None = None, candidate_bytes: int | None = None
+        self,
+        action: Action,
+        *,
+        threads: int | None = None,
+        candidate_bytes: int | None = None,
+        search_from: KeySet | None = None,
     ) -> None:
         self._words = action.words
         self._generators = action.generators
         self._moves = moves_of(action)
         self._threads = threads or thread_count()
         self._candidate_bytes = candidate_bytes
+        self._sieve = None if search_from is None else sieve_for(action, search_from)
+        self._growth = 1.0  # of the last layer
         self._pool_memory = Buffer()
+        self._pool_bytes = self._scratch_bytes = 0  # The system supplies only what is touched.
         self._scratch = Buffer()
 
     @property
     def working_bytes(self) -> int:
         """The memory that the engine holds, apart from the key sets."""
-        return self._pool_memory.used + self._scratch.used
+        bitmap = self._sieve.bytes_held if self._sieve else 0
+        return self._pool_bytes + self._scratch_bytes + bitmap
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        if self._sieve and self._sieve.pays_for(frontier.count, sum(keys.count for keys in seen)):
+            new = self._sifting_step(self._sieve, frontier, seen)
+        else:
+            new = self._sorting_step(frontier, seen)
+        self._growth = new.count / max(1, frontier.count)
+        return new
+
+    def _sifting_step(self, sieve: Sieve, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        if not sieve.continues_from(frontier):
+            for keys in seen:
+                lanes = self._lanes(keys.count)
+                self._in_parts(self._on_host(keys), sieve.mark, lanes, sieve.scratch_bytes)
+        candidates = frontier.count * self._generators
+        most = min(candidates, sieve.unmarked)
+        expected = min(most, int(frontier.count * self._growth))
+        pool = self._new_pool(expected, self._lanes(candidates), most)
+        self._expand(pool, self._on_host(frontier), sieve)
+        new = self._collect(pool, [])
+        sieve.finish(new)
+        return new
+
+    def _sorting_step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         states = self._on_host(frontier)
         visited = [states if keys is frontier else self._on_host(keys) for keys in seen]
         piece = self._piece_size(frontier.count, sum(keys.count for keys in seen))
@@ -131,48 +146,60 @@ class CpuEngine:
         keys = sum(each.run.size for each in given)
         if frontier is not None:
             keys += frontier.run.size * self._generators
-        work = keys * self._words
-        lanes = max(1, min(self._threads, work // _WORDS_PER_LANE))
-        tasks = max(work // _WORDS_PER_TASK, 1 if lanes == 1 else lanes * _TASKS_PER_LANE)
+        pool = self._new_pool(keys, self._lanes(keys))
+        if frontier is not None:
+            self._expand(pool, frontier, self._moves)
+        while given:
+            self._in_parts(given.pop(), partial(add_keys, pool), pool.lanes, 8 * SCATTER_BLOCK)
+        return self._collect(pool, visited)
 
-        pool, size = plan_pool(keys, self._words, lanes)
+    def _lanes(self, keys: int) -> int:
+        return max(1, min(self._threads, keys * self._words // _WORDS_PER_LANE))
+
+    def _tasks(self, keys: int, lanes: int) -> int:
+        least = 1 if lanes == 1 else lanes * _TASKS_PER_LANE
+        return max(least, keys * self._words // _WORDS_PER_TASK)
+
+    def _new_pool(self, keys: int, lanes: int, most: int = 0) -> Pool:
+        pool, size = plan_pool(keys, self._words, lanes, most)
         address = self._pool_memory.reserve(size)
         self._pool_memory.zero(pool.links)
-        pool = place_pool(pool, address)
-        if frontier is not None:
-            self._expand(pool, frontier, tasks)
-        while given:
-            self._add(pool, given.pop(), tasks)
-        return self._collect(pool, visited, min(tasks, 1 << pool.bucket_bits))
+        return place_pool(pool, address)
 
-    def _lane_scratch(self, pool: Pool, size: int) -> range:
+    def _lane_scratch(self, lanes: int, size: int) -> range:
         """The address of `size` bytes for each lane, on cache lines of their own."""
         size = (size + 127) & -64
-        address = self._scratch.reserve(size * pool.lanes)
-        return range(address, address + size * pool.lanes, size)
+        address = self._scratch.reserve(size * lanes)
+        self._scratch_bytes = max(self._scratch_bytes, size * lanes)
+        return range(address, address + size * lanes, size)
 
-    def _expand(self, pool: Pool, frontier: _HostKeys, tasks: int) -> None:
-        scratch = self._lane_scratch(pool, self._moves.scratch_bytes)
-        size = max(1, -(-frontier.run.size // tasks))
+    def _in_parts(
+        self,
+        keys: _HostKeys,
+        work: Callable[[int, Run, int], object],
+        lanes: int,
+        scratch_bytes: int,
+        cost_per_key: int = 1,
+    ) -> None:
+        """Calls `work(lane, part, scratch)` for parts of the keys."""
+        scratch, count = self._lane_scratch(lanes, scratch_bytes), keys.run.size
+        size = max(1, -(-count // self._tasks(count * cost_per_key, lanes)))
 
-        def work(task: int, lane: int) -> None:
-            self._moves.expand(pool, lane, frontier.part(task * size, size).run, scratch[lane])
+        def run(task: int, lane: int) -> None:
+            work(lane, keys.part(task * size, size).run, scratch[lane])
 
-        run_tasks(work, -(-frontier.run.size // size), pool.lanes)
+        run_tasks(run, -(-count // size), lanes)
 
-    def _add(self, pool: Pool, keys: _HostKeys, tasks: int) -> None:
-        scratch = self._lane_scratch(pool, 8 * SCATTER_BLOCK)
-        size = max(1, -(-keys.run.size // tasks))
+    def _expand(self, pool: Pool, frontier: _HostKeys, moves: Moves | Sieve) -> None:
+        work = partial(moves.expand, pool)
+        self._in_parts(frontier, work, pool.lanes, moves.scratch_bytes, self._generators)
 
-        def work(task: int, lane: int) -> None:
-            add_keys(pool, lane, keys.part(task * size, size).run, scratch[lane])
-
-        run_tasks(work, -(-keys.run.size // size), pool.lanes)
-
-    def _collect(self, pool: Pool, visited: list[_HostKeys], tasks: int) -> KeySet:
+    def _collect(self, pool: Pool, visited: list[_HostKeys]) -> KeySet:
         """Sorts every bucket, then joins them. A task is a range of buckets."""
         buckets, pages = 1 << pool.bucket_bits, most_pages(pool)
-        scratch = self._lane_scratch(pool, dedup.scratch_bytes(pool, pages))
+        self._pool_bytes = max(self._pool_bytes, bytes_in_use(pool))
+        tasks = min(buckets, self._tasks(slots_in_use(pool), pool.lanes))
+        scratch = self._lane_scratch(pool.lanes, dedup.scratch_bytes(pool, pages))
         bounds = [task * buckets // tasks for task in range(tasks + 1)]
         # The visited runs, then the number of keys that each bucket keeps.
         table = np.empty(3 * len(visited) + buckets, np.int64)

@@ -36,7 +36,7 @@ def load_states(frontier: Run, start: int, states: Run, words: int, spare: int) 
 
 
 @inner
-def _permute(moves: Permutations, generator: int, states: Run, image: Run, words: int) -> None:
+def permute(moves: Permutations, generator: int, states: Run, image: Run, words: int) -> None:
     starts = int64_at(moves.starts)
     fill_bytes(image.address, 0, 4 * words * image.stride)
     for index in range(starts[generator], starts[generator + 1]):
@@ -61,6 +61,6 @@ def expand_permutations(
         image = Run(scratch + 4 * pool.words * block, block, size)
         load_states(frontier, start, states, pool.words, spare)
         for generator in range(moves.generators):
-            _permute(moves, generator, states, image, pool.words)
+            permute(moves, generator, states, image, pool.words)
             hash_block(image, pool.words, spare)
             scatter(pool, lane, image, spare)

@@ -21,6 +21,26 @@ def address_of(array: np.ndarray) -> int:
     return array.ctypes.data
 
 
+class Buffer:
+    """Memory that is reused from step to step, because fresh pages are slow to touch."""
+
+    def __init__(self) -> None:
+        self._array = np.empty(0, np.uint8)
+        self._address = 0
+
+    def reserve(self, size: int) -> int:
+        """The aligned address of `size` bytes. Growing loses what the buffer held."""
+        if size + 64 > len(self._array):
+            self._array = np.empty(0, np.uint8)  # Free the old memory first.
+            # Room to grow costs only addresses until it is touched.
+            self._array = np.empty(size + min(7 * size, max(size // 4, 1 << 29)) + 64, np.uint8)
+            self._address = address_of(self._array)
+        return (self._address + 63) & -64
+
+    def zero(self, size: int) -> None:
+        self._array[: size + 64] = 0
+
+
 def _pointer_to(element: Any) -> Any:
     pointer = types.CPointer(element)
 
@@ -33,6 +53,7 @@ def _pointer_to(element: Any) -> Any:
     return intrinsic(typer)
 
 
+uint8_at = _pointer_to(types.uint8)
 uint32_at = _pointer_to(types.uint32)
 int64_at = _pointer_to(types.int64)
 
@@ -45,16 +66,27 @@ def _fetch_and_increment(typing_context: Any, address: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-def _prefetch(typing_context: Any, address: Any) -> Any:
+def _fetch_and_or(typing_context: Any, address: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, flag(0), flag(3), flag(1)])
-        return context.get_dummy_value()
+        word = builder.inttoptr(arguments[0], ir.IntType(32).as_pointer())
+        return builder.atomic_rmw("or", word, arguments[1], "monotonic")
 
-    return types.void(types.int64), emit
+    return types.uint32(types.int64, types.uint32), emit
+
+
+def _prefetcher(*, to_write: bool) -> Any:
+    def typer(typing_context: Any, address: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            flag = ir.IntType(32)
+            kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+            builder.call(function, [pointer, flag(int(to_write)), flag(3), flag(1)])
+            return context.get_dummy_value()
+
+        return types.void(types.int64), emit
+
+    return intrinsic(typer)
 
 
 def _copy_bytes(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
@@ -76,6 +108,8 @@ def _fill_bytes(typing_context: Any, target: Any, value: Any, count: Any) -> Any
 
 
 fetch_and_increment: Any = intrinsic(_fetch_and_increment)  # atomic, on an int64
-prefetch: Any = intrinsic(_prefetch)  # never faults, whatever the address
+fetch_and_or: Any = intrinsic(_fetch_and_or)  # atomic, on a uint32
+prefetch = _prefetcher(to_write=False)  # never faults, whatever the address
+prefetch_to_write = _prefetcher(to_write=True)
 copy_bytes: Any = intrinsic(_copy_bytes)
 fill_bytes: Any = intrinsic(_fill_bytes)

@@ -40,5 +40,8 @@ class MatrixMoves:
             raise EntryOverflowError
 
 
-def moves_of(action: Action) -> PermutationMoves | MatrixMoves:
+Moves = PermutationMoves | MatrixMoves
+
+
+def moves_of(action: Action) -> Moves:
     return MatrixMoves(action) if isinstance(action, MatrixAction) else PermutationMoves(action)

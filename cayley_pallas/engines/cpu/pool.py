@@ -5,6 +5,7 @@ supply. So no bucket can overflow, however unevenly the keys fall. A key is stor
 record of 64-bit limbs, two words in each, the earlier word in the high half.
 """
 
+import ctypes
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ _BUCKET_LIMBS = 8192  # A bucket of this size is sorted inside the second-level 
 _PAGE_LIMBS = 512
 # Buckets fill at one pace. Without a gap between pages, they would fight for a few cache sets.
 _PAGE_GAP = 64
+# Threads that first touch one huge page together each wait while it is zeroed.
+_GRANT_BYTES = 5 << 20
 SCATTER_BLOCK = 512
 
 
@@ -36,15 +39,17 @@ class Pool(NamedTuple):
     lanes: int
     bucket_bits: int
     page_bits: int
-    pages_taken: int  # (1,)
+    grant_bits: int  # A lane takes 2^this pages at a time.
+    grants: int  # (1,) how many have been given
+    next_pages: int  # (lanes, 8) first the lane's next page; a multiple of the grant if none
     cursors: int  # (lanes, buckets) the next free slot; a multiple of the page size if none
     page_counts: int  # (lanes, buckets)
     links: int  # (pages,) the page before each one in its chain, or -1
     records: int
 
 
-def plan_pool(keys: int, words: int, lanes: int) -> tuple[Pool, int]:
-    """A pool for this many keys, placed at address 0, and its size in bytes."""
+def plan_pool(keys: int, words: int, lanes: int, most: int = 0) -> tuple[Pool, int]:
+    """A pool at address 0 that suits `keys` keys and can hold `most`, and its size in bytes."""
     limbs = (words + 1) // 2
     bucket_bits = (keys * limbs // _BUCKET_LIMBS).bit_length()
     if bucket_bits > _QUICK_BUCKET_BITS:
@@ -53,20 +58,32 @@ def plan_pool(keys: int, words: int, lanes: int) -> tuple[Pool, int]:
     chains = lanes << bucket_bits
     # Each chain ends in a page that is partly empty, so short chains get small pages.
     page_bits = max(min(keys // (4 * chains), _PAGE_LIMBS // limbs), 16).bit_length() - 1
-    pages = (keys >> page_bits) + chains
-    cursors = 64
+    page_bytes = (8 * limbs << page_bits) + _PAGE_GAP
+    grant = min(_GRANT_BYTES // page_bytes, (keys >> page_bits) // (16 * lanes))
+    grant_bits = max(grant, 1).bit_length() - 1
+    pages = (max(keys, most) >> page_bits) + chains + (lanes << grant_bits)
+    cursors = 64 + 64 * lanes
     page_counts = cursors + 8 * chains
     links = page_counts + 8 * chains
     records = (links + 8 * pages + 63) & -64
-    pool = Pool(
-        words, limbs, lanes, bucket_bits, page_bits, 0, cursors, page_counts, links, records
-    )
-    return pool, records + pages * ((8 * limbs << page_bits) + _PAGE_GAP)
+    sizes = (words, limbs, lanes, bucket_bits, page_bits, grant_bits)
+    return Pool(*sizes, 0, 64, cursors, page_counts, links, records), records + pages * page_bytes
+
+
+def slots_in_use(pool: Pool) -> int:
+    """The keys that a filled pool holds, rounded up."""
+    return ctypes.c_int64.from_address(pool.grants).value << pool.grant_bits + pool.page_bits
+
+
+def bytes_in_use(pool: Pool) -> int:
+    slots = slots_in_use(pool)
+    gaps = _PAGE_GAP * (slots >> pool.page_bits)
+    return pool.records - pool.grants + 8 * pool.limbs * slots + gaps
 
 
 def place_pool(pool: Pool, address: int) -> Pool:
     """Moves a planned pool to `address`. It is empty when all before `links` is zero."""
-    return Pool(*pool[:5], *[offset + address for offset in pool[5:]])
+    return Pool(*pool[:6], *[offset + address for offset in pool[6:]])
 
 
 @inner
@@ -79,6 +96,7 @@ def scatter(pool: Pool, lane: int, keys: Run, scratch: int) -> None:
     """Adds at most SCATTER_BLOCK keys to their buckets. `scratch` has an int64 for each."""
     cursors = int64_at(pool.cursors + (8 * lane << pool.bucket_bits))
     page_counts = int64_at(pool.page_counts + (8 * lane << pool.bucket_bits))
+    next_page = int64_at(pool.next_pages + 64 * lane)
     links, places = int64_at(pool.links), int64_at(scratch)
     high, low = uint32_at(keys.address), uint32_at(keys.address + 4 * keys.stride)
     shift, offset_mask = 32 - pool.bucket_bits, (1 << pool.page_bits) - 1
@@ -87,7 +105,10 @@ def scatter(pool: Pool, lane: int, keys: Run, scratch: int) -> None:
         bucket = top >> shift
         slot = cursors[bucket]
         if slot & offset_mask == 0:
-            page = fetch_and_increment(pool.pages_taken)
+            page = next_page[0]
+            if page & ((1 << pool.grant_bits) - 1) == 0:
+                page = fetch_and_increment(pool.grants) << pool.grant_bits
+            next_page[0] = page + 1
             links[page] = (slot >> pool.page_bits) - 1
             page_counts[bucket] += 1
             slot = page << pool.page_bits
@@ -152,6 +173,8 @@ def gather(pool: Pool, first: int, last: int, kept: int, out: Run, scratch: int)
         end, at = done + int64_at(kept)[bucket], 0
         while done < end:
             records, size = int64_at(listing[at]), min(listing[at + 1], end - done)
+            for line in range(0, 8 * pool.limbs * min(listing[at + 3], end - done - size), 64):
+                prefetch(listing[at + 2] + line)
             for word in range(0, pool.words, 2):
                 high = uint32_at(out.address + 4 * (word * out.stride + done))
                 low = uint32_at(out.address + 4 * ((word + 1) * out.stride + done))

@@ -34,7 +34,9 @@ def run_tasks(work: Callable[[int, int], object], tasks: int, lanes: int) -> Non
         for task in range(tasks):
             work(task, 0)
         return
-    waiting = deque(range(tasks))
+    # Neighbouring tasks write neighbouring memory, so those that run together are far apart.
+    stride = -(-tasks // lanes)
+    waiting = deque(sorted(range(tasks), key=lambda task: task % stride))
 
     def run_lane(lane: int) -> None:
         try:

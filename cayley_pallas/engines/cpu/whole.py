@@ -12,10 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cayley_pallas.engines.cpu import dedup
-from cayley_pallas.engines.cpu.engine import Buffer
 from cayley_pallas.engines.cpu.expand import Permutations, block_size, expand_permutations
 from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices
-from cayley_pallas.engines.cpu.memory import Run, address_of, copy_bytes, fill_bytes, int64_at
+from cayley_pallas.engines.cpu.memory import (
+    Buffer,
+    Run,
+    address_of,
+    copy_bytes,
+    fill_bytes,
+    int64_at,
+)
 from cayley_pallas.engines.cpu.moves import moves_of
 from cayley_pallas.engines.cpu.native import entry_point, inner
 from cayley_pallas.engines.cpu.pool import (
@@ -72,13 +78,15 @@ def _step(largest: Pool, room: _Workspace, job_at: int, seen: int, runs: int) ->
         largest.lanes,
         bits,
         largest.page_bits,
-        largest.pages_taken,
+        largest.grant_bits,
+        largest.grants,
+        largest.next_pages,
         largest.cursors,
         largest.page_counts,
         largest.links,
         largest.records,
     )
-    fill_bytes(pool.pages_taken, 0, pool.links - pool.pages_taken)
+    fill_bytes(pool.grants, 0, pool.links - pool.grants)
     zero = _zero()
     if job[_IS_MATRIX]:
         matrices = Matrices(moves[0], moves[1], moves[2], moves[3], moves[4], moves[5])

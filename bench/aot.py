@@ -38,6 +38,10 @@ def devices(topology: str) -> list[Any]:
     return topologies.get_topology_desc(TOPOLOGIES.get(topology, topology), "tpu").devices
 
 
+def memory_bytes(chip: str) -> int:
+    return devices(chip)[0].device_memory_bytes_limit
+
+
 def compile_for(chip: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """Compiles `function` for one chip. Only the arguments' shapes and types matter."""
     mesh = Mesh(np.array(devices(chip)[:1]), ("chips",))

@@ -89,7 +89,7 @@ def _mark_new_keys(merged: network.SquareSource, scratch: _Scratch, config: Conf
     scratch.previous[...] = scan_squares(config.squares, mark_square, scratch.previous[...])
 
 
-def _kernel(
+def _merge_and_compact(
     smem: Any, first: Ref, second: Ref, out: Ref, report: Ref, scratch: _Scratch, *, config: Config
 ) -> None:
     first_size, second_size, second_tag = smem[0], smem[1], smem[2][0]
@@ -184,12 +184,8 @@ def _kernel(
     report[2] = jnp.max((scratch.collisions[...] != 0).astype(jnp.int32))
 
 
-@partial(jax.jit, static_argnames=("out_tiles", "config"))
-def combine(
-    first: Counted, second: Counted, keep_second: Scalar, out_tiles: int, config: Config
-) -> Outcome:
-    """`union` or `subtract`, chosen at run time so that one compilation serves both."""
-    words = len(first.keys)
+def dedup_kernel(smem: Any, first: Ref, *refs: Ref, config: Config) -> None:
+    words = first.shape[0]
     scratch = _Scratch(
         incoming=buffers(words, config),
         outgoing=buffers(words, config),
@@ -199,13 +195,21 @@ def combine(
         previous=vmem(words + 1, 1, config.lanes),
         collisions=vmem(config.lanes, config.lanes),
     )
+    pl.run_scoped(partial(_merge_and_compact, smem, first, *refs, config=config), scratch)
+
+
+@partial(jax.jit, static_argnames=("out_tiles", "config"))
+def combine(
+    first: Counted, second: Counted, keep_second: Scalar, out_tiles: int, config: Config
+) -> Outcome:
+    """`union` or `subtract`, chosen at run time so that one compilation serves both."""
     keys, report = launch(
-        lambda *refs: pl.run_scoped(partial(_kernel, *refs, config=config), scratch),
+        partial(dedup_kernel, config=config),
         name="dedup",
         config=config,
         scalars=(first.size, second.size, scalar_array(jnp.where(keep_second, _WANTED, _VISITED))),
         arrays=[first.keys, second.keys],
-        out_shape=config.shape(words, out_tiles),
+        out_shape=config.shape(len(first.keys), out_tiles),
         report_size=3,
     )
     return Outcome(Counted(keys, report[:2]), report[2] != 0)

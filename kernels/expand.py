@@ -43,7 +43,7 @@ def _unhash_tile(keys: Ref, count: jax.Array, states: Ref, mix: Mix) -> None:
     map_squares(unhashed, states)
 
 
-def _kernel(smem: Any, frontier: Ref, workspace: Ref, *, mix: Mix, config: Config) -> None:
+def expand_kernel(smem: Any, frontier: Ref, workspace: Ref, *, mix: Mix, config: Config) -> None:
     counts, frontier_size, moves = smem
     generators, start, tiles, out_start = (counts[i] for i in range(4))
     words = frontier.shape[0]
@@ -86,7 +86,7 @@ def expand(
     """A workspace for `merge_runs`, with `tiles <= piece_tiles` candidate tiles from `start`."""
     counts = scalar_array(generators, start, tiles, first_run_tile(tiles, piece_tiles))
     return launch(
-        partial(_kernel, mix=mix, config=config),
+        partial(expand_kernel, mix=mix, config=config),
         name="expand",
         config=config,
         scalars=(counts, frontier.size, moves),

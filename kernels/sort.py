@@ -43,7 +43,7 @@ def first_run_tile(tiles: Scalar, half_tiles: int) -> jax.Array:
     return (merge_passes(tiles) & 1) * half_tiles
 
 
-def _merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None:
+def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None:
     tiles, passes = counts[0], counts[1]
     words, half = workspace.shape[0], config.tiles(workspace.shape) // 2
     compared = config.compared_words(words)
@@ -104,7 +104,7 @@ def _merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> Non
 def merge_runs(workspace: jax.Array, tiles: Scalar, config: Config) -> jax.Array:
     """Merges the sorted tiles from `first_run_tile` on into one run at the workspace's start."""
     return launch(
-        partial(_merge_kernel, config=config),
+        partial(merge_kernel, config=config),
         name="merge_runs",
         config=config,
         scalars=scalar_array(tiles, merge_passes(tiles)),

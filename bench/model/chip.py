@@ -11,7 +11,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from bench.model.calls import Call
-from bench.model.dumps import Dump, compile_and_dump
+from bench.model.dumps import Dump, compile_and_dump, worker
 from bench.model.schedule import Schedule, parse_schedule
 from bench.model.trips import KernelRun
 from bench.shapes import step_on_shapes
@@ -30,8 +30,7 @@ class Dma(NamedTuple):
         return self.latency + size / self.bytes_per_cycle
 
 
-@cache
-def dma_speed(chip: str) -> Dma:
+def _dma_speed(chip: str) -> Dma:
     """Fitted to the compiler's estimates for kernels that only copy, back and forth."""
 
     def cycles(squares: int, round_trips: int) -> int:
@@ -45,7 +44,7 @@ def dma_speed(chip: str) -> Dma:
 
             pl.run_scoped(copy, vmem(*config.shape(2)))
 
-        shape = config.shape(2, 4096)  # So large that XLA cannot keep it in VMEM.
+        shape = config.shape(2, 4096 // squares)  # So large that XLA cannot keep it in VMEM.
         run = partial(launch, kernel, name="copies", config=config, scalars=(), out_shape=shape)
         keys = jax.ShapeDtypeStruct(shape, np.uint32)
         return compile_and_dump(chip, lambda x: run(arrays=[x]), keys).estimates["copies.1"]
@@ -67,14 +66,9 @@ class Cost:
 class CompiledStep:
     words: int
     config: Config
-    dump: Dump
     schedules: dict[str, Schedule]
     dma: Dma
-
-    @property
-    def glue_cycles(self) -> int:
-        """The XLA operations around the step's kernels, which only shuffle counts."""
-        return sum(c for op, c in self.dump.estimates.items() if _kernel_of(op) not in KERNELS)
+    glue_cycles: int  # of the XLA operations around the kernels, which only shuffle counts
 
     def add_call(self, call: Call, cost: Cost) -> None:
         cost.cycles["xla"] += self.glue_cycles
@@ -112,7 +106,24 @@ def schedules_in(dump: Dump) -> dict[str, Schedule]:
     }
 
 
+def _schedules(chip: str, words: int, rung: Rung) -> dict[str, Schedule]:
+    return schedules_in(compile_and_dump(chip, *step_on_shapes(words, rung)))
+
+
+def _glue_cycles(chip: str) -> int:
+    """They are the same at every size, so take the step that is quickest to compile."""
+    estimates = compile_and_dump(chip, *step_on_shapes(2, Rung(Config(1), 4096))).estimates
+    return sum(cycles for name, cycles in estimates.items() if _kernel_of(name) not in KERNELS)
+
+
+@cache
+def _chip_estimates(chip: str) -> tuple[Dma, int]:
+    jobs = worker("estimates")
+    return jobs.submit(_dma_speed, chip).result(), jobs.submit(_glue_cycles, chip).result()
+
+
 @cache
 def compiled_step(chip: str, words: int, rung: Rung) -> CompiledStep:
-    dump = compile_and_dump(chip, *step_on_shapes(words, rung))
-    return CompiledStep(words, rung.config, dump, schedules_in(dump), dma_speed(chip))
+    schedules = worker("schedules").submit(_schedules, chip, words, rung)
+    dma, glue_cycles = _chip_estimates(chip)
+    return CompiledStep(words, rung.config, schedules.result(), dma, glue_cycles)

@@ -1,30 +1,38 @@
 """Compiles with libtpu's dumps on, and hands back what it wrote.
 
-libtpu reads its flags once, when it loads, so a process must come here before it compiles
-anything else for a TPU.
+libtpu reads its flags once, when it loads. So a process calls `enable` before it compiles
+anything for a TPU, or leaves the work to a `worker`. Enable only what is needed: estimates
+are very slow to get for long kernels.
 """
 
 import atexit
+import multiprocessing
 import os
 import re
 import shutil
 import tempfile
-import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
 
 from bench import aot
 
+Kind = Literal["estimates", "schedules"]
+_FLAGS = {
+    "estimates": "--xla_jf_dump_static_llo_profile_to={folder}",
+    "schedules": "--xla_jf_dump_to={folder} --xla_jf_dump_llo_text=true "
+    "--xla_jf_dump_llo_pass_label_regex=.*(packed-bundles-post-ra|utilization).*",
+}
+
 
 @dataclass(frozen=True)
 class Dump:
     executable: Any
-    seconds: float  # of processor time, from tracing to the executable
     estimates: dict[str, int]  # by operation: the compiler's cycles, if trip counts are static
     bundles: dict[str, str]  # by operation: its schedule, one bundle a cycle
     slots: dict[str, str]  # by operation: the slots that each bundle uses
@@ -34,21 +42,25 @@ class Dump:
 def _folder() -> Path:
     folder = Path(tempfile.mkdtemp(prefix="cayley-pallas-dumps-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    flags = (
-        f"--xla_jf_dump_static_llo_profile_to={folder} --xla_jf_dump_to={folder} "
-        "--xla_jf_dump_llo_text=true "
-        "--xla_jf_dump_llo_pass_label_regex=.*(packed-bundles-post-ra|utilization).*"
-    )
-    os.environ["LIBTPU_INIT_ARGS"] = f"{os.environ.get('LIBTPU_INIT_ARGS', '')} {flags}"
-    jax.config.update("jax_enable_compilation_cache", False)  # A cache hit dumps nothing.
     return folder
+
+
+def enable(*kinds: Kind) -> None:
+    flags = [_FLAGS[kind].format(folder=_folder()) for kind in kinds]
+    os.environ["LIBTPU_INIT_ARGS"] = " ".join([os.environ.get("LIBTPU_INIT_ARGS", ""), *flags])
+    jax.config.update("jax_platforms", "cpu")  # Leave a real chip to whoever has it.
+    jax.config.update("jax_enable_compilation_cache", False)  # A cache hit dumps nothing.
+
+
+@cache
+def worker(*kinds: Kind) -> ProcessPoolExecutor:
+    """A process with these dumps enabled."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), enable, kinds)
 
 
 def dump_of(compile_it: Callable[[], Any]) -> Dump:
     folder = _folder()
-    started = time.process_time()
     executable = compile_it()
-    seconds = time.process_time() - started
 
     def texts(pattern: str) -> dict[str, str]:
         matches = ((re.fullmatch(pattern, path.name), path) for path in folder.iterdir())
@@ -64,9 +76,9 @@ def dump_of(compile_it: Callable[[], Any]) -> Dump:
     slots = texts(r"\d+-(.+)-\d+-pre-delay_hlo-static-per-bundle-utilization\.txt")
     for path in folder.iterdir():
         path.unlink()
-    if not bundles:
-        raise RuntimeError("libtpu dumped nothing: it was loaded before its flags were set")
-    return Dump(executable, seconds, estimates, bundles, slots)
+    if not bundles and not estimates:
+        raise RuntimeError("libtpu dumped nothing: call `enable` before it loads")
+    return Dump(executable, estimates, bundles, slots)
 
 
 def compile_and_dump(chip: str, function: Callable[..., Any], *arguments: Any) -> Dump:

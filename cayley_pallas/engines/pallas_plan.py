@@ -54,8 +54,10 @@ def _most_tiles(config: Config, words: int, memory_bytes: int) -> int:
     return int(memory_bytes * _USABLE_SHARE) // (ARRAYS_AT_PEAK * 4 * words * config.tile_keys)
 
 
-def chip_ladder(chip: str, words: int, memory_bytes: int) -> list[Rung]:
-    config = tuned_config(chip, words)
+def chip_ladder(
+    chip: str, words: int, memory_bytes: int, config: Config | None = None
+) -> list[Rung]:
+    config = config or tuned_config(chip, words)
     most = _most_tiles(config, words, memory_bytes)
     return [Rung(config, max(2, tiles)) for tiles in (most // _RUNG_RATIO, most)]
 

@@ -1,7 +1,12 @@
 """Exact breadth-first search of Cayley graphs on TPU, GPU and CPU."""
 
 from cayley_pallas import families
-from cayley_pallas.errors import CayleyPallasError, EntryOverflowError, InputError
+from cayley_pallas.errors import (
+    CayleyPallasError,
+    DeviceNotFoundError,
+    EntryOverflowError,
+    InputError,
+)
 from cayley_pallas.files.load import load_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.search.bfs import bfs
@@ -17,6 +22,7 @@ __all__ = [
     "BeamResult",
     "BfsResult",
     "CayleyPallasError",
+    "DeviceNotFoundError",
     "EntryOverflowError",
     "Graph",
     "InputError",

@@ -9,6 +9,10 @@ class InputError(CayleyPallasError, ValueError):
     """An argument or a file is wrong. The message says what and where."""
 
 
+class DeviceNotFoundError(InputError):
+    """The devices that were asked for are not there, or JAX cannot use them."""
+
+
 class EntryOverflowError(CayleyPallasError, OverflowError):
     """An entry of an integer matrix, with no modulus, would not fit in 64 bits."""
 

@@ -48,6 +48,8 @@ def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None
     words, half = workspace.shape[0], config.tiles(workspace.shape) // 2
     compared = config.compared_words(words)
     order = network.out_of_order(range(compared))
+    # A third count is the length of the first runs. Single tiles spare the kernel a division.
+    from_tiles = counts.shape[0] == 2
 
     def all_passes(incoming: Buffers, outgoing: Buffers, held: Ref, tile: Ref) -> None:
         def largest(turn: jax.Array, source: Source) -> Key:
@@ -58,7 +60,7 @@ def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None
             return tuple(jnp.where(source.in_first, *pair) for pair in zip(*ends, strict=True))
 
         def each_pass(level: jax.Array, _: None) -> None:
-            run_tiles = 1 << level
+            run_tiles = (1 if from_tiles else counts[2]) << level
             read_from = ((passes - level) & 1) * half
 
             def fetch(turn: jax.Array, source: Source) -> None:
@@ -66,7 +68,7 @@ def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None
                 incoming.read(turn, workspace, read_from + run_start + source.tile).start()
 
             def descends(index: jax.Array) -> jax.Array:
-                return (index >> (level + 1)) & 1
+                return (index >> (level + 1) if from_tiles else lax.div(index, 2 * run_tiles)) & 1
 
             def emit(index: jax.Array, merged: network.SquareSource, _: None) -> None:
                 upright = network.transposed(merged)
@@ -108,6 +110,21 @@ def merge_runs(workspace: jax.Array, tiles: Scalar, config: Config) -> jax.Array
         name="merge_runs",
         config=config,
         scalars=scalar_array(tiles, merge_passes(tiles)),
+        arrays=[workspace],
+        out_shape=workspace.shape,
+        in_place=True,
+    )
+
+
+def merge_long_runs(
+    workspace: jax.Array, runs: Scalar, run_tiles: Scalar, config: Config
+) -> jax.Array:
+    """`merge_runs` for `runs` runs of `run_tiles` each, which start at `first_run_tile(runs)`."""
+    return launch(
+        partial(merge_kernel, config=config),
+        name="merge_received",
+        config=config,
+        scalars=scalar_array(runs * run_tiles, merge_passes(runs), run_tiles),
         arrays=[workspace],
         out_shape=workspace.shape,
         in_place=True,

@@ -1,0 +1,65 @@
+"""Turns what a user says about devices into JAX's devices. Calling this starts JAX."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from cayley_pallas.errors import DeviceNotFoundError, InputError
+
+PLATFORMS = ("tpu", "gpu", "cpu")  # in order of preference
+Devices = tuple[Any, ...]
+
+_EXTRAS = {"tpu": "tpu", "gpu": "cuda"}
+_FORMS = '"all", "tpu", "gpu", "cpu" or a list of JAX devices'
+
+
+def devices_of(platform: str) -> Devices:
+    """A platform's devices, on every host."""
+    try:
+        return tuple(jax.devices(platform))
+    except (RuntimeError, AssertionError) as error:  # JAX asserts if no backend at all starts.
+        reason = " ".join(str(error).split()).rstrip(".") or "it has no backend"
+        message = f"JAX found no {platform.upper()} ({reason})"
+        if allowed := jax.config.values["jax_platforms"]:
+            message += f"; JAX_PLATFORMS is {allowed!r}"
+        elif platform in _EXTRAS:
+            message += f"; if there is one, install cayley-pallas[{_EXTRAS[platform]}]"
+        raise DeviceNotFoundError(message) from error
+
+
+def select_devices(wanted: Any) -> Devices:
+    """Checks a `devices` argument. "all" is every device of the best platform that is there."""
+    if isinstance(wanted, str):
+        if wanted in PLATFORMS:
+            return devices_of(wanted)
+        if wanted != "all":
+            raise InputError(f"devices must be {_FORMS}; got {wanted!r:.60}")
+        for platform in PLATFORMS[:-1]:
+            try:
+                return devices_of(platform)
+            except DeviceNotFoundError:
+                continue
+        return devices_of(PLATFORMS[-1])
+    if isinstance(wanted, jax.Device):
+        wanted = [wanted]
+    if not isinstance(wanted, Sequence) or not all(isinstance(d, jax.Device) for d in wanted):
+        raise InputError(f"devices must be {_FORMS}; got {wanted!r:.60}")
+    if not wanted:
+        raise DeviceNotFoundError("the list of devices is empty")
+    if len(set(wanted)) < len(wanted):
+        raise InputError("the list of devices names one of them twice")
+    if len(kinds := sorted({device.device_kind for device in wanted})) > 1:
+        raise InputError(f"the devices must be of one kind; got {' and '.join(kinds)}")
+    if not local(wanted):
+        raise DeviceNotFoundError("none of these devices belongs to this process")
+    return tuple(wanted)
+
+
+def local(devices: Sequence[Any]) -> list[Any]:
+    """Those that this process drives."""
+    return [d for d in devices if d.process_index == d.client.process_index()]
+
+
+def spans_hosts(devices: Devices) -> bool:
+    return len(local(devices)) < len(devices)

@@ -1,0 +1,166 @@
+"""The calls of the `pallas` engine on many devices."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from cayley_pallas.engines.devices import Devices
+from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.engines.pallas_tables import kernel_moves
+from cayley_pallas.engines.sharded import StepPlan
+from cayley_pallas.engines.sharded_plan import (
+    fitting_rungs,
+    plan_step,
+    slot_tiles,
+    workspace_tiles,
+)
+from cayley_pallas.engines.shards import (
+    AXIS,
+    SPLIT,
+    WHOLE,
+    Shards,
+    Splitter,
+    lowest_hashes,
+    on_each_device,
+    replicated,
+)
+from cayley_pallas.graphs.actions import Action
+from cayley_pallas.graphs.keys import MIX, Mix
+from cayley_pallas.kernels.dedup import Outcome, combine
+from cayley_pallas.kernels.launch import scalar_array
+from cayley_pallas.kernels.probe import narrow
+from cayley_pallas.kernels.sharded_step import sharded_step
+from cayley_pallas.kernels.tiles import Counted
+
+# Keys are split. Their sizes, a row for each device, are whole, so that every host has them.
+_SET = Counted(SPLIT, WHOLE)  # type: ignore[arg-type]
+_Reported = tuple[jax.Array, jax.Array]
+
+
+def _own(keys: Counted) -> Counted:
+    return Counted(keys.keys, keys.size[lax.axis_index(AXIS)])
+
+
+def _reported(outcome: Outcome, overflowed: Any = False) -> _Reported:
+    """The keys, and every device's (tiles, keys left over, collided, overflowed)."""
+    report = scalar_array(*outcome.result.size, outcome.collided, overflowed)
+    return outcome.result.keys, lax.all_gather(report, AXIS)
+
+
+@partial(jax.jit, static_argnames=("rung", "mix", "devices"))
+def step_on_shards(
+    frontier: Counted,
+    visited: Counted,
+    moves: Any,
+    counts: Any,
+    *,
+    rung: Rung,
+    mix: Mix,
+    devices: Devices,
+) -> _Reported:
+    """`counts` holds the number of generators, the first candidate tile, and how many to take."""
+
+    def on_one(frontier: Counted, visited: Counted, moves: Any, counts: jax.Array) -> _Reported:
+        outcome, overflowed = sharded_step(
+            _own(frontier),
+            _own(visited),
+            moves,
+            *counts,
+            axis=AXIS,
+            lowest_hashes=lowest_hashes(len(devices)),
+            piece_tiles=workspace_tiles(rung),
+            slot_tiles=slot_tiles(rung, len(devices)),
+            out_tiles=rung.tiles,
+            mix=mix,
+            config=rung.config,
+        )
+        return _reported(outcome, overflowed)
+
+    run = on_each_device(on_one, devices, (_SET, _SET, WHOLE, WHOLE), (SPLIT, WHOLE))
+    return run(frontier, visited, moves, counts)
+
+
+@partial(jax.jit, static_argnames=("probe", "rung", "devices"))
+def combine_on_shards(
+    first: Counted, second: Counted, keep_second: Any, *, probe: bool, rung: Rung, devices: Devices
+) -> _Reported:
+    def on_one(first: Counted, second: Counted, keep_second: jax.Array) -> _Reported:
+        first, second = _own(first), _own(second)
+        if probe:
+            second = narrow(second, first, rung.config)
+        return _reported(combine(first, second, keep_second, rung.tiles, rung.config))
+
+    run = on_each_device(on_one, devices, (_SET, _SET, WHOLE), (SPLIT, WHOLE))
+    return run(first, second, keep_second)
+
+
+class PallasShardCalls:
+    def __init__(
+        self, action: Action, splitter: Splitter, ladder: list[Rung], mix: Mix = MIX
+    ) -> None:
+        self._devices = splitter.devices
+        self._moves = replicated(kernel_moves(action), self._devices)
+        self._words, self._generators = action.words, action.generators
+        self._splitter = splitter
+        self._ladder = ladder
+        self._mix = mix
+
+    def plan(self, frontier: Shards, seen: Sequence[Shards]) -> StepPlan:
+        return plan_step(self._ladder, self._generators, frontier, seen)
+
+    def piece(
+        self, frontier: Shards, visited: Shards | None, work: range, rung: Rung
+    ) -> Shards | None:
+        keys = self._on(rung, frontier)
+        old = self._on(rung, visited) if visited else keys._replace(size=0 * keys.size)
+        counts = np.array([self._generators, work.start, len(work)], np.int32)
+        return self._exactly(
+            partial(step_on_shards, keys, old, self._moves, counts, mix=self._mix), rung
+        )
+
+    def subtract(self, keys: Shards, visited: Shards, rung: Rung) -> Shards:
+        probe = rung.should_probe(keys.fullest, visited.fullest)
+        return self._combine(keys, visited, rung, keep_second=False, probe=probe)
+
+    def union(self, first: Shards, second: Shards, rung: Rung | None = None) -> Shards:
+        needed = [first, second]
+        while True:
+            if rung is None or not all(rung.holds(shards.fullest) for shards in needed):
+                rung = fitting_rungs(self._ladder, *needed)[0]
+            result = self._combine(first, second, rung, keep_second=True, probe=False)
+            if rung.holds(result.fullest):
+                return result
+            needed = [replace(result, array=None)]  # The counts are right, but keys are missing.
+            del result
+
+    def _combine(
+        self, first: Shards, second: Shards, rung: Rung, *, keep_second: bool, probe: bool
+    ) -> Shards:
+        both = self._on(rung, first), self._on(rung, second)
+        run = partial(combine_on_shards, *both, np.bool_(keep_second), probe=probe)
+        result = self._exactly(run, rung)
+        assert result is not None
+        return result
+
+    def _exactly(self, run: Callable[..., _Reported], rung: Rung) -> Shards | None:
+        """Compares only hashes, and runs again with whole keys if two collide on any device."""
+        keys, report = run(rung=rung, devices=self._devices)
+        tiles, left_over, collided, overflowed = np.asarray(report, np.int64).T
+        if overflowed.any():
+            return None
+        if collided.any():
+            del keys
+            config = replace(rung.config, compare_all_words=True)
+            return self._exactly(run, replace(rung, config=config))
+        counts = tiles * rung.config.tile_keys + left_over
+        return Shards(self._devices, keys, tuple(counts.tolist()))
+
+    def _on(self, rung: Rung, shards: Shards) -> Counted:
+        array = self._splitter.place(shards, rung.config.shape(self._words, rung.tiles))
+        sizes = [divmod(count, rung.config.tile_keys) for count in shards.counts]
+        return Counted(array, np.array(sizes, np.int32))

@@ -1,14 +1,7 @@
-"""Block sizes by chip and key width. `python -m bench.tune` makes the table."""
+"""Chooses block sizes for a chip and a key width."""
 
+from cayley_pallas.kernels.block_table import BLOCKS
 from cayley_pallas.kernels.config import Config
-
-# chip -> (the most words that the row serves, squares in a tile), by rising width
-SQUARES: dict[str, tuple[tuple[int, int], ...]] = {
-    "v5e": ((2, 8), (6, 4), (12, 2), (32, 1)),
-    "v5p": ((2, 8), (6, 4), (12, 2), (32, 1)),
-    "v6e": ((2, 8), (6, 4), (12, 2), (32, 1)),
-    "tpu7x": ((2, 8), (6, 4), (12, 2), (32, 1)),
-}
 
 _CHIPS = {
     "TPU v5 lite": "v5e",
@@ -27,5 +20,5 @@ def chip_name(device_kind: str) -> str | None:
 
 
 def tuned_config(chip: str, words: int) -> Config:
-    squares = next(squares for widest, squares in SQUARES[chip] if words <= widest)
-    return Config(squares, compare_all_words=False)
+    _, squares, flags = next(entry for entry in BLOCKS[chip] if words <= entry[0])
+    return Config(squares, compare_all_words=False, compiler_flags=flags)

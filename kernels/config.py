@@ -35,12 +35,19 @@ class Config:
     def __post_init__(self) -> None:
         if self.squares.bit_count() != 1 or self.lanes.bit_count() != 1:
             raise ValueError(f"squares and lanes must be powers of two: {self}")
-        if self.lanes < max(4, self.squares):
-            raise ValueError(f"lanes must be at least 4, and at least squares: {self}")
+        if self.lanes < 4:
+            raise ValueError(f"lanes must be at least 4: {self}")
 
     @property
     def tile_keys(self) -> int:
         return self.squares * self.lanes**2
+
+    @property
+    def band_rows(self) -> int:
+        """One register's rows, except where the interpreter can take a lone square whole."""
+        if self.squares == 1 and self.mode != "compiled":
+            return self.lanes
+        return min(SUBLANES, self.lanes // 2)
 
     def shape(self, words: int, tiles: int = 1) -> tuple[int, int, int, int]:
         """The shape of an array of keys."""

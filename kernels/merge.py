@@ -115,7 +115,9 @@ def merge_pairs(
         def start_read() -> None:
             fetch(turn, at.source())
 
-    def receive(turn: jax.Array, at: _Cursor) -> tuple[_Cursor, Callable[[Any], jax.Array]]:
+    def receive(
+        turn: jax.Array, at: _Cursor, use_band: Callable[[Any, jax.Array], None]
+    ) -> _Cursor:
         """After the last tile this gives stale keys, which are held but never emitted."""
 
         @pl.when(turn < total_tiles)
@@ -123,34 +125,35 @@ def merge_pairs(
             wait(turn)
 
         following = advance(at, largest(turn, at.source()))
+        band = load(turn, at.source())
+        each_band(config, lambda rows: use_band(rows, band(rows)))
+        # Only now, so that the long way from a vector to a scalar is hidden behind that pass.
         prefetch(turn + 1, following)
-        return following, load(turn, at.source())
+        return following
 
     def each_output_tile(index: jax.Array, carry: tuple[_Cursor, State]) -> tuple[_Cursor, State]:
         at, state = carry
-        following, arrived = receive(index + 1, at)
         # The first tile of a pair swaps nothing, and so pushes out the last of the pair before.
         mid_pair = at.first_read + at.second_read > 0
 
-        def split_band(rows: Any) -> None:
-            old, new = held[:, :, rows], arrived(rows)
+        def split_band(rows: Any, new: jax.Array) -> None:
+            old = held[:, :, rows]
             lower, held[:, :, rows] = network.exchange(old, new, order(old, new, 0) & mid_pair)
             if descends:
                 lower = network.complement(lower, key_words, -descends(index))
             tile[:, :, rows] = network.band_stages(lower, order, top_first=True)
 
-        each_band(config, split_band)
+        following = receive(index + 1, at, split_band)
         rows_done = network.rows_downwards(lambda square: tile[:, square], tile, order)
         lanes_done = network.rows_downwards(network.transposed(rows_done), tile, order)
         return following, emit(index, lanes_done, state)
 
-    def hold_band(rows: Any) -> None:
-        held[:, :, rows] = first_tile(rows)
+    def hold_band(rows: Any, keys: jax.Array) -> None:
+        held[:, :, rows] = keys
 
     start = _Cursor(zero, jnp.minimum(first_tiles, 1), zero, zero, lowest, lowest)
     prefetch(zero, start)
-    at, first_tile = receive(zero, start)
-    each_band(config, hold_band)
+    at = receive(zero, start, hold_band)
     _, state = lax.fori_loop(0, total_tiles, each_output_tile, (at, state))
     return state
 

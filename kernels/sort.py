@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels import network
 from cayley_pallas.kernels.block_sort import sort_tile
@@ -22,7 +23,6 @@ from cayley_pallas.kernels.squares import map_squares, square_positions
 from cayley_pallas.kernels.tiles import (
     Buffers,
     Counted,
-    buffers,
     first_key,
     keys_in_tile,
     last_key,
@@ -51,7 +51,11 @@ def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None
     # A third count is the length of the first runs. Single tiles spare the kernel a division.
     from_tiles = counts.shape[0] == 2
 
-    def all_passes(incoming: Buffers, outgoing: Buffers, held: Ref, tile: Ref) -> None:
+    def all_passes(slots: Ref, semaphores: Ref, held: Ref, tile: Ref) -> None:
+        # One allocation serves both directions. The interpreter then sees that a trip's read
+        # precedes its write; otherwise it copies the whole workspace on every trip.
+        incoming, outgoing = (Buffers(slots.at[i], semaphores.at[i]) for i in range(2))
+
         def largest(turn: jax.Array, source: Source) -> Key:
             ends = (
                 last_key(incoming.slot(turn), compared),
@@ -100,7 +104,8 @@ def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None
         lax.fori_loop(0, passes, each_pass, None)
 
     one_tile = vmem(*config.shape(words))
-    pl.run_scoped(all_passes, buffers(words, config), buffers(words, config), one_tile, one_tile)
+    slots, semaphores = vmem(2, 2, *config.shape(words)), pltpu.SemaphoreType.DMA((2,))
+    pl.run_scoped(all_passes, slots, semaphores, one_tile, one_tile)
 
 
 def merge_runs(workspace: jax.Array, tiles: Scalar, config: Config) -> jax.Array:

@@ -2,7 +2,7 @@
 
 The compiler schedules roughly in program order, so an operation on a whole tile at once spills
 every value. Instead a pass takes one square at a time, or one band: the same few rows of every
-square, which are as many registers.
+square.
 """
 
 from collections.abc import Callable
@@ -39,8 +39,8 @@ def map_squares(transform: Callable[[Scalar], jax.Array], out: Ref) -> None:
 
 def each_band(config: Config, body: Callable[[Any], None]) -> None:
     """Calls `body(rows)` for each band, which is `tile[:, :, rows]`."""
-    height = config.lanes // config.squares
-    each_square(config.squares, lambda band: body(pl.ds(band * height, height)))
+    height = config.band_rows
+    each_square(config.lanes // height, lambda band: body(pl.ds(band * height, height)))
 
 
 def square_positions(square: Scalar, lanes: int, *, transposed: bool = False) -> jax.Array:

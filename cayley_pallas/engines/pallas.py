@@ -8,7 +8,8 @@ from cayley_pallas.engines.pallas_calls import KernelCalls
 from cayley_pallas.engines.pallas_plan import Rung, chip_ladder, choose_rung, interpreted_ladder
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
-from cayley_pallas.kernels.blocks import SQUARES, chip_name
+from cayley_pallas.kernels.block_table import BLOCKS
+from cayley_pallas.kernels.blocks import chip_name
 
 
 def device_ladder(words: int) -> list[Rung]:
@@ -18,7 +19,7 @@ def device_ladder(words: int) -> list[Rung]:
         return interpreted_ladder(words, memory_bytes(device))
     if (chip := chip_name(device.device_kind)) is None:
         raise InputError(
-            f"the pallas engine runs on TPU {', '.join(SQUARES)}, but this is a "
+            f"the pallas engine runs on TPU {', '.join(BLOCKS)}, but this is a "
             f'{device.device_kind}; use engine="xla"'
         )
     return chip_ladder(chip, words, memory_bytes(device))

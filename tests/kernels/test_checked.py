@@ -50,18 +50,7 @@ def run_on_ones(use_buffers):
     return np.asarray(launch(kernel, arrays=[keys], **options))
 
 
-def test_the_checks_see_two_copies_race(capsys):
-    def write_twice(source, out, first, second):
-        for tiles in (first, second):
-            tiles.send(0, out, 0)
-        for tiles in (first, second):
-            tiles.drain(1, out)
-
-    run_on_ones(write_twice)
-    assert RACE in capsys.readouterr().out
-
-
-def test_a_tile_used_before_its_copy_is_awaited_is_wrong():
+def test_the_checks_see_a_tile_used_before_its_copy_is_awaited(capsys):
     def use_too_early(source, out, incoming, outgoing):
         incoming.read(0, source, 0).start()
         outgoing.slot(0)[...] = incoming.slot(0)[...]
@@ -70,6 +59,7 @@ def test_a_tile_used_before_its_copy_is_awaited_is_wrong():
         outgoing.drain(1, out)
 
     assert (run_on_ones(use_too_early) != 1).all()
+    assert RACE in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("words", [2, pytest.param(3, marks=pytest.mark.slow)])

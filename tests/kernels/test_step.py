@@ -114,9 +114,9 @@ def test_a_weak_hash_is_reported_and_then_sorted_in_full():
     frontier = random_keys(rng, 3, FRONTIER_TILES * TINY.tile_keys)
     frontier[:2] &= 1
     frontier = key_format.sorted_unique(frontier)
-    seen = [frontier, by_reference(action, frontier, [frontier], (), TINY, rng)[:, ::3]]
+    seen = [by_reference(action, frontier, [frontier], (), TINY, rng)[:, ::3]]
 
-    assert by_kernels(action, frontier, seen[:1], (), config, rng).collided
+    assert by_kernels(action, frontier, seen, (), config, rng).collided
     outcome = by_kernels(action, frontier, seen, (), TINY, rng)
 
     assert not outcome.collided

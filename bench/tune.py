@@ -20,7 +20,7 @@ from cayley_pallas.kernels.config import MAX_WORDS, Config
 
 # The most words that a row serves -> the width that it is tuned on, and the tiles to try.
 # Larger tiles take over half a minute to compile.
-ROWS = {2: (2, (2, 4, 8)), 6: (5, (1, 2, 4)), 12: (10, (1, 2)), MAX_WORDS: (24, (1,))}
+ROWS = {2: (2, (4, 8)), 6: (5, (2, 4)), 12: (10, (1, 2)), MAX_WORDS: (24, (1,))}
 FLAGS = (
     ("XLA_TPU_FORCE_LP_LLO_SCHEDULER", True),
     ("XLA_TPU_MAX_VLD_LIVE_RANGE", 16),
@@ -33,11 +33,11 @@ _LEAST_GAIN = 1.02
 def workload(words: int) -> Search:
     if words == 2:
         return searches.COXETER_12
-    # The cube's growth to depth 6, on a ring of bits of the wanted width.
+    # The same growth, on a ring of bits of the wanted width.
     points = 32 * words
-    turns = [[(i + by) % points for i in range(points)] for by in range(1, 19)]
+    turns = [[(i + by) % points for i in range(points)] for by in range(1, 12)]
     graph = Graph(turns, [i % 2 for i in range(points)])
-    return Search(f"{words} words", graph, searches.CUBE.layer_sizes[:-1], completed=False)
+    return replace(searches.COXETER_12, graph=graph)
 
 
 def tune(chip: str, words: int, tile_sizes: tuple[int, ...], try_flags: bool) -> Config:
@@ -45,10 +45,8 @@ def tune(chip: str, words: int, tile_sizes: tuple[int, ...], try_flags: bool) ->
 
     def cost(config: Config) -> float:
         cycles = pallas_cycles_per_candidate(search, chip, config)
-        print(
-            f"{chip}, {words} words, {config.squares} squares {config.compiler_flags}: {cycles:.3f}",
-            flush=True,
-        )
+        tried = f"{config.squares} squares {dict(config.compiler_flags) or ''}"
+        print(f"{chip}, {words} words, {tried}: {cycles:.3f}", flush=True)
         return cycles
 
     configs = [Config(squares, compare_all_words=False) for squares in tile_sizes]

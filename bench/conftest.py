@@ -1,0 +1,58 @@
+"""Shared by the pytest-benchmark suites. They run on JAX's default device, whatever it is."""
+
+import os
+
+os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # Compile times are part of the report.
+
+import time
+
+import jax
+import pytest
+
+from cayley_pallas.engines.device_keys import default_device
+
+
+@pytest.fixture
+def timed(benchmark):
+    """`timed(group, path, function, items)` times the compiled `function()`; it gives its result.
+
+    `path` is "pallas" or "jnp". Both paths of a group appear side by side in one table.
+    """
+    device = default_device()
+
+    def run(group, path, function, items):
+        interpreted = path == "pallas" and device.platform != "tpu"
+        label = " (pallas is INTERPRETED: not a TPU's speed)" * (device.platform != "tpu")
+        benchmark.group = f"{group} on {device.device_kind}{label}"
+
+        def finished():
+            return jax.block_until_ready(function())
+
+        jax.clear_caches()
+        started = time.perf_counter()
+        finished()
+        first = time.perf_counter() - started
+        result = benchmark.pedantic(finished, rounds=3)
+        seconds = benchmark.stats["min"] if benchmark.enabled else first
+        benchmark.extra_info.update(
+            path=path,
+            device=device.device_kind,
+            interpreted=interpreted,
+            items=items,
+            compile_seconds=max(0.0, first - seconds),
+            nanoseconds_per_item=1e9 * seconds / items,
+        )
+        _compile_times.append((benchmark.name, benchmark.extra_info["compile_seconds"]))
+        return result
+
+    return run
+
+
+_compile_times = []
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.section("compile time, which the tables leave out")
+    for name, seconds in _compile_times:
+        terminalreporter.line(f"{seconds:7.1f} s  {name}")

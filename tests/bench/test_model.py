@@ -1,0 +1,118 @@
+from collections import Counter
+
+import jax
+import pytest
+from jax.experimental import pallas as pl
+
+import cayley_pallas as cp
+from bench import aot, cycles, on_chip
+from bench.model import calls, chip, dumps, report, searches, static_build
+from bench.model.schedule import parse_schedule
+from cayley_pallas.engines.interface import key_set
+from cayley_pallas.engines.pallas import PallasEngine
+from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.graphs.space import search_space
+from cayley_pallas.kernels.config import Config
+from cayley_pallas.search.history import History
+from tests.oracle import shared_cases
+
+needs_libtpu = pytest.mark.skipif(not aot.LIBTPU_EXISTS, reason=aot.WHY_NO_LIBTPU)
+
+
+def test_a_schedule_splits_into_nested_regions():
+    bundles = """
+     0x2 : { %1 = sbr.rel (%p1) target bundleno = 35 (0x23), region = 1 }
+     0xa : { %2 = sbr.rel (%p2) target bundleno = 21 (0x15), region = 2 }
+    0x1e : { %3 = sbr.rel (!%p3) target bundleno = 8 (0x8), region = 3 }
+    """
+    table = "== CAPACITY:\nVALU, VSTORE\n4 2\n== UTILIZATION:\n" + "3 1\n" * 40
+    regions = parse_schedule(bundles, table).regions
+    # The first branch only skips the loop if it is empty, so it is no region.
+    assert [(region.is_loop, region.cycles) for region in regions] == [
+        (False, 13),
+        (True, 21),
+        (False, 6),
+    ]
+    assert regions[1].slots == {"VALU": 63, "VSTORE": 21}
+
+
+def test_the_regression_check_draws_the_line_at_five_percent():
+    now = {"same": 1.0, "a little worse": 1.049, "worse": 1.051, "better": 0.5}
+    (complaint,) = cycles.regressions(dict.fromkeys(now, 1.0), now)
+    assert complaint.startswith("worse takes 1.051")
+
+
+@pytest.mark.parametrize("case", shared_cases("large", having="generators"))
+def test_the_modelled_searches_are_the_published_ones(case):
+    ours = {search.name: search for search in (*searches.REPORTED, searches.LRX_13)}
+    if case["name"] not in ours:
+        pytest.skip("not modelled")
+    search, graph = ours[case["name"]], cp.Graph(case["generators"], case["central_state"])
+    action = search_space(graph, graph.central_state[None]).action
+    assert list(search.layer_sizes) == case["layer_sizes"]
+    assert (search.action.words, search.action.generators) == (action.words, action.generators)
+
+
+@pytest.fixture
+def executed(monkeypatch):
+    """Counts how often each loop body and branch runs, by the name of its function."""
+    counts, real_loop, real_when = Counter(), jax.lax.fori_loop, pl.when
+
+    def counting(function):
+        def wrapper(*arguments):
+            jax.debug.callback(lambda: counts.update([function.__name__]))
+            return function(*arguments)
+
+        return wrapper
+
+    def loop(low, high, body, carry, **options):
+        return real_loop(low, high, body if options else counting(body), carry, **options)
+
+    monkeypatch.setattr(jax.lax, "fori_loop", loop)
+    monkeypatch.setattr(pl, "when", lambda condition: lambda f: real_when(condition)(counting(f)))
+    jax.clear_caches()
+    yield counts
+    jax.clear_caches()
+
+
+@pytest.mark.slow
+def test_trip_counts_equal_those_of_an_interpreted_search(executed):
+    graph = cp.families.pancake(6)
+    space = search_space(graph, graph.central_state[None])
+    ladder = [Rung(Config(2, 8, "interpreted"), 7)]  # Large layers take several pieces.
+    engine, history = PallasEngine(space.action, ladder), History(1)
+    layer, sizes = key_set(space.keys_of(graph.central_state[None])), []
+    while layer.count:
+        history.add(layer, len(sizes), engine)
+        sizes.append(layer.count)
+        layer = engine.step(layer, history.seen())
+    jax.effects_barrier()
+
+    modelled = Counter()
+    for call in calls.count_search(space.action, ladder, sizes, completed=True).calls:
+        for run in call.kernels:
+            for trips in run.trips[1:]:
+                modelled[trips.name] += trips.runs
+    # The sizes of partial results, which only `dedup` reads, are modelled from above.
+    from_above = {"each_output_tile", "copy_first", "reverse_second"}
+    assert len(modelled) == 11
+    for name, runs in modelled.items():
+        slack = 1.25 if name in from_above else 1
+        assert 0 < executed[name] <= runs <= slack * executed[name], name
+
+
+@pytest.mark.slow
+@needs_libtpu
+def test_the_model_is_within_a_tenth_of_the_compilers_own_estimate():
+    config = Config(2, compare_all_words=False)  # Larger tiles are very slow to estimate.
+    estimates = dumps.worker("estimates").submit(static_build.static_estimates, "v6e", config)
+    step = chip.compiled_step("v6e", 2, report.ladder_of("v6e", 2, config)[-1])
+    assert static_build.modelled(step) == pytest.approx(estimates.result(), rel=0.1)
+
+
+def test_measured_times_stand_beside_the_model():
+    info = {"graph": "lrx(12)", "path": "pallas", "interpreted": False, "nanoseconds_per_item": 0.5}
+    benchmarks = [{"extra_info": i} for i in (info, {**info, "interpreted": True}, {"path": "jnp"})]
+    model = [{"graph": "lrx(12)", "pallas_cycles_per_candidate": 0.8}]
+    (line,) = on_chip.comparison(benchmarks, model)
+    assert "measured 0.500 ns" in line and "modelled 0.800 cycles" in line and "1.60 GHz" in line

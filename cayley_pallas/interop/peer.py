@@ -1,0 +1,100 @@
+"""Translates between our keys and a `CayleyGraph`'s tensors: encoded, decoded and hashed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from cayleypy import CayleyGraph
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs import checks, keys
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.packing import WORD_BITS, Packing, pack_fields
+
+_CHUNK_ENTRIES = 1 << 17  # Decoded states are many times larger than keys; these stay in cache.
+_MIN_CHUNK = 1024
+
+
+class Hashed(NamedTuple):
+    """States as CayleyPy keeps a layer: in its encoding, and in the order of its hashes."""
+
+    encoded: torch.Tensor
+    hashes: torch.Tensor
+    order: np.ndarray  # where each was among the keys that it came from
+
+
+def on_host(value: Any) -> Any:
+    return value.detach().cpu().numpy() if isinstance(value, torch.Tensor) else value
+
+
+@dataclass(frozen=True, eq=False)
+class Peer:
+    """One graph, as CayleyPy has it and as we do."""
+
+    theirs: CayleyGraph
+    ours: Graph
+
+    def checked_states(self, value: Any, name: str) -> np.ndarray:
+        """One state or several, as a batch. CayleyPy also writes a matrix as one flat row."""
+        given, centre = checks.integer_array(on_host(value), name), self.ours.central_state
+        if given.shape[-centre.ndim :] != centre.shape and given.shape[-1:] == (centre.size,):
+            given = given.reshape(*given.shape[:-1], *centre.shape)
+        batch = checks.states(given, centre.shape, name)
+        batch = checks.residues(batch, self.ours.modulo or 0, name)
+        encoder = self.theirs.string_encoder
+        if encoder is not None and (batch.min() < 0 or int(batch.max()) >> encoder.w):
+            raise InputError(
+                f"{name} has a label outside 0..{2**encoder.w - 1}, which this graph cannot "
+                "encode; construct it with bit_encoding_width=None"
+            )
+        return batch
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.theirs.device)
+
+    def decoded(self, planes: np.ndarray, packing: Packing) -> torch.Tensor:
+        """(words, count) keys -> their states."""
+        return self._by_chunks(planes, packing, packing.state_shape, lambda states: states)
+
+    def hashed(self, planes: np.ndarray, packing: Packing) -> Hashed:
+        """(words, count) keys -> their layer. States whose hashes collide all stay."""
+        encoded = self._by_chunks(planes, packing, (self.theirs.encoded_state_size,), self._encode)
+        hashes = self.theirs.hasher.make_hashes(encoded)
+        order = np.argsort(on_host(hashes))
+        index = self.tensor(order)
+        encoded = encoded.index_select(0, index)
+        same = self.theirs.hasher.is_identity
+        return Hashed(encoded, encoded.reshape(-1) if same else hashes[index], order)
+
+    def hashes_of(self, states: np.ndarray) -> np.ndarray:
+        """The graph's own hash of each of a few states."""
+        return on_host(self.theirs.hasher.make_hashes(self.tensor(self._encode(states))))
+
+    def _by_chunks(
+        self,
+        planes: np.ndarray,
+        packing: Packing,
+        shape: tuple[int, ...],
+        convert: Callable[[np.ndarray], np.ndarray],
+    ) -> torch.Tensor:
+        result = np.empty((planes.shape[1], *shape), np.int64)
+        chunk = max(_MIN_CHUNK, _CHUNK_ENTRIES // self.ours.central_state.size)
+        for first in range(0, len(result), chunk):
+            part = slice(first, first + chunk)
+            result[part] = convert(packing.unpack(keys.unhash_words(planes[:, part])))
+        return self.tensor(result)
+
+    def _encode(self, states: np.ndarray) -> np.ndarray:
+        """What `encode_states` gives, which takes it one pass over the states for every bit."""
+        encoder = self.theirs.string_encoder
+        if encoder is None:
+            return states.reshape(len(states), -1).copy()
+        if encoder.w > WORD_BITS:
+            return on_host(self.theirs.encode_states(states))
+        # Its layout is ours, with fields of one width and words of 64 bits.
+        planes = pack_fields(states, np.full(encoder.n, encoder.w))
+        halves = np.zeros((len(states), 2 * encoder.encoded_length), "<u4")
+        halves[:, : len(planes)] = planes.T
+        return halves.view("<i8")

@@ -1,5 +1,8 @@
 """Exact breadth-first search of Cayley graphs on TPU, GPU and CPU."""
 
+import importlib
+from types import ModuleType
+
 from cayley_pallas import families
 from cayley_pallas.errors import (
     CayleyPallasError,
@@ -38,3 +41,10 @@ __all__ = [
     "paths_to",
     "shortest_path",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports, on first use, the subpackages that load JAX or torch."""
+    if name in ("interop", "learn", "ops"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -19,14 +19,14 @@ from cayley_pallas.kernels.squares import each_square
 TERM_FIELDS = 3
 
 
-def _high_half(a: jax.Array, x: jax.Array) -> jax.Array:
+def high_half(a: jax.Array, x: jax.Array) -> jax.Array:
     """The top 32 bits of a * x, from 16-bit parts."""
     a0, a1, x0, x1 = a & 0xFFFF, a >> 16, x & 0xFFFF, x >> 16
     middle = a0 * x1 + ((a0 * x0) >> 16)
     return a1 * x1 + (middle >> 16) + ((a1 * x0 + (middle & 0xFFFF)) >> 16)
 
 
-def _reduced(value: jax.Array, modulo: jax.Array) -> jax.Array:
+def reduced(value: jax.Array, modulo: jax.Array) -> jax.Array:
     """A value below twice the modulus -> its residue."""
     return jnp.where(value < modulo, value, value - modulo)
 
@@ -68,8 +68,8 @@ class Matrices(NamedTuple):
                         # Two shifts, because one by 32 is undefined.
                         spilled = states[high, square] << 1 << (31 - shift)
                         x = ((states[low, square] >> shift) | spilled) & mask
-                        product = _reduced(a * x - _high_half(a_prime, x) * modulo, modulo)
-                        total[square] = _reduced(total[square] + product, modulo)
+                        product = reduced(a * x - high_half(a_prime, x) * modulo, modulo)
+                        total[square] = reduced(total[square] + product, modulo)
 
                     each_square(squares, add)
 

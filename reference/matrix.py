@@ -41,7 +41,7 @@ class ModularMatrices:
                 return total + entry * row, None
             # Shoup's multiplication: the estimated quotient is the true one or one less, so
             # what remains is below twice the modulus, and its low 32 bits are all of it.
-            product = self._reduce_once(entry * row - _high_word(quotient, row) * self.modulo)
+            product = self._reduce_once(entry * row - high_word(quotient, row) * self.modulo)
             return self._reduce_once(total + product), None
 
         zero = jnp.zeros((k, self.columns, generators, n), jnp.uint32)
@@ -109,7 +109,7 @@ def matrix_moves(
     return IntegerMatrices(jnp.asarray(limbs.astype(np.uint32)), columns)
 
 
-def _high_word(a: jax.Array, b: jax.Array) -> jax.Array:
+def high_word(a: jax.Array, b: jax.Array) -> jax.Array:
     """The top 32 bits of a 64-bit product."""
     a_low, a_high, b_low, b_high = a & _HALF, a >> 16, b & _HALF, b >> 16
     first = a_high * b_low + (a_low * b_low >> 16)

@@ -1,0 +1,105 @@
+"""Permutations, modular products and hashes of batches of unpacked states.
+
+A batch is (limbs, count, entries) uint32: one limb, or the high and the low one. The count is a
+whole number of tiles.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from cayley_pallas.kernels.config import Config, Mix
+from cayley_pallas.kernels.fold import Operand, fold_planes
+from cayley_pallas.kernels.hashing import hash_square
+from cayley_pallas.kernels.launch import Ref
+from cayley_pallas.kernels.matrix import high_half, reduced
+
+MAX_TABLE_ENTRIES = 3 << 16  # Three quarters of SMEM.
+
+
+@partial(jax.jit, static_argnames="config")
+def permute_states(states: jax.Array, permutations: jax.Array, config: Config) -> jax.Array:
+    """A batch and (generators, entries) int32 -> (limbs, generators, count, entries)."""
+    planes = fold_planes(
+        lambda _table, _term, _total, square: square,
+        [Operand(states, lambda table, output, _: table[output])],
+        permutations.reshape(-1),
+        name="permute_states",
+        outputs=permutations.size,
+        terms=1,
+        words=len(states),
+        config=config,
+    )
+    return planes.reshape(len(states), *permutations.shape, -1).swapaxes(2, 3)
+
+
+@partial(jax.jit, static_argnames=("wide", "config"))
+def multiply_states(
+    left: jax.Array, right: jax.Array, modulus: jax.Array, wide: bool, config: Config
+) -> jax.Array:
+    """(count, rows, inner) times (count, inner, columns) residues, pair by pair.
+
+    Args:
+        modulus: m; then for w = 1 and w = 2^32 in turn, w mod m and floor((w mod m) 2^32 / m).
+        wide: Whether m is above 2^16, so that a product needs two words.
+    """
+    count, rows, inner = left.shape
+    columns = right.shape[2]
+
+    def add_product(
+        table: Ref, _: jax.Array, total: jax.Array, a: jax.Array, b: jax.Array
+    ) -> jax.Array:
+        m, *weights = (table[i].astype(jnp.uint32) for i in range(5))
+
+        def residue(word: jax.Array, weight: jax.Array, quotient: jax.Array) -> jax.Array:
+            return reduced(weight * word - high_half(quotient, word) * m, m)  # Shoup's method
+
+        if not wide:
+            return residue(total + a * b, *weights[:2])
+        product = reduced(residue(a * b, *weights[:2]) + residue(high_half(a, b), *weights[2:]), m)
+        return reduced(total + product, m)
+
+    planes = fold_planes(
+        add_product,
+        [
+            Operand(left.reshape(1, count, -1), lambda _, at, j: lax.div(at, columns) * inner + j),
+            Operand(
+                right.reshape(1, count, -1), lambda _, at, j: j * columns + lax.rem(at, columns)
+            ),
+        ],
+        modulus.view(jnp.int32),
+        name="multiply_states",
+        outputs=rows * columns,
+        terms=inner,
+        words=1,
+        config=config,
+    )
+    return planes[0].T.reshape(count, rows, columns)
+
+
+@partial(jax.jit, static_argnames=("signed", "mix", "config"))
+def hash_states(
+    states: jax.Array, start: jax.Array, signed: bool, mix: Mix, config: Config
+) -> jax.Array:
+    """(2, count): from the two limbs of `start`, XORs in each entry as 64 bits, and mixes."""
+
+    def absorb(table: Ref, term: jax.Array, total: jax.Array, entry: jax.Array) -> jax.Array:
+        low = entry[-1]
+        high = entry[0] if len(entry) == 2 else (low.astype(jnp.int32) >> 31) * int(signed)
+        first = [jnp.where(term == 0, table[i], 0).astype(jnp.uint32) for i in range(2)]
+        limbs = jnp.stack([high.astype(jnp.uint32) ^ first[0], low ^ first[1]])
+        return hash_square(total ^ limbs, mix)
+
+    planes = fold_planes(
+        absorb,
+        [Operand(states, lambda _table, _output, term: term)],
+        start.view(jnp.int32),
+        name="hash_states",
+        outputs=1,
+        terms=states.shape[2],
+        words=2,
+        config=config,
+    )
+    return planes[:, 0]

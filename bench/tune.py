@@ -20,7 +20,7 @@ from cayley_pallas.kernels.config import MAX_WORDS, Config
 
 # The most words that a row serves -> the width that it is tuned on, and the tiles to try.
 # Larger tiles take over half a minute to compile.
-ROWS = {2: (2, (4, 8)), 6: (5, (2, 4)), 12: (10, (1, 2)), MAX_WORDS: (24, (1,))}
+ROWS = {2: (2, (4, 8)), 6: (5, (2, 4)), MAX_WORDS: (24, (1,))}
 FLAGS = (
     ("XLA_TPU_FORCE_LP_LLO_SCHEDULER", True),
     ("XLA_TPU_MAX_VLD_LIVE_RANGE", 16),

@@ -6,13 +6,16 @@ from types import ModuleType
 from cayley_pallas import families
 from cayley_pallas.errors import (
     CayleyPallasError,
+    CheckpointError,
     DeviceNotFoundError,
     EntryOverflowError,
     InputError,
+    OutOfMemoryError,
+    SearchInterrupted,
 )
 from cayley_pallas.files.load import load_graph
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.search.bfs import bfs
+from cayley_pallas.search.bfs import bfs, bfs_layers
 from cayley_pallas.search.layer import Layer
 from cayley_pallas.search.many import bfs_many
 from cayley_pallas.search.result import BfsResult
@@ -25,14 +28,18 @@ __all__ = [
     "BeamResult",
     "BfsResult",
     "CayleyPallasError",
+    "CheckpointError",
     "DeviceNotFoundError",
     "EntryOverflowError",
     "Graph",
     "InputError",
     "Layer",
+    "OutOfMemoryError",
+    "SearchInterrupted",
     "SearchLimitError",
     "beam_search",
     "bfs",
+    "bfs_layers",
     "bfs_many",
     "distances",
     "families",

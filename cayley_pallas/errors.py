@@ -1,5 +1,8 @@
 """The exceptions of this package."""
 
+import signal
+from typing import Any
+
 
 class CayleyPallasError(Exception):
     """The base class of every error that this package raises."""
@@ -30,3 +33,21 @@ class MissingExtraError(CayleyPallasError, ImportError):
 
 class OutOfMemoryError(CayleyPallasError, MemoryError):
     """The search needs more memory than there is."""
+
+
+class CheckpointError(InputError):
+    """A checkpoint is another search's, damaged, or in use. It has been left as it was."""
+
+
+class SearchInterrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a search.
+
+    It is no CayleyPallasError, so that `except Exception` does not swallow it.
+
+    Attributes:
+        signal: The signal's number.
+        result: A `BfsResult` with the layers that were finished.
+    """
+
+    signal: int = signal.SIGINT
+    result: Any = None

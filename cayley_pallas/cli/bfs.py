@@ -38,6 +38,17 @@ def register(subparsers: Any) -> None:
         help="stop after the first layer of at least N states",
     )
     search.add_argument("--engine", choices=ENGINE_NAMES, default="auto", help="default: auto")
+    search.add_argument(
+        "--memory-limit",
+        metavar="SIZE",
+        help="such as 2GB; the rest goes to temporary files (default: 80%% of what is free)",
+    )
+    search.add_argument(
+        "--checkpoint", metavar="FOLDER", help="keep finished layers there, and resume from them"
+    )
+    search.add_argument(
+        "--devices", choices=("all", "tpu", "gpu", "cpu"), help="shard layers over these devices"
+    )
     group = output.add_output_arguments(parser)
     group.add_argument("--save", metavar="FILE", help="save the result, for show and load_result")
     group.add_argument(
@@ -73,7 +84,7 @@ def run(options: argparse.Namespace) -> None:
     try:
         for problem in problems:
             try:
-                result = _search(problem, options)
+                result = _search(problem, options, sweep)
             except BaseException as error:
                 if isinstance(partial := getattr(error, "result", None), BfsResult):
                     keep(partial)
@@ -84,7 +95,10 @@ def run(options: argparse.Namespace) -> None:
             output.finish_output(results, options, sweep)
 
 
-def _search(problem: Problem, options: argparse.Namespace) -> BfsResult:
+def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsResult:
+    checkpoint = options.checkpoint
+    if checkpoint and sweep:
+        checkpoint = Path(checkpoint) / "-".join(_words(problem))
     return bfs(
         problem.graph,
         start_states=problem.start_states,
@@ -92,10 +106,17 @@ def _search(problem: Problem, options: argparse.Namespace) -> BfsResult:
         max_layer_size_to_store=options.max_layer_size_to_store,
         max_layer_size_to_explore=options.max_layer_size_to_explore,
         engine=options.engine,
+        memory_limit=options.memory_limit,
+        checkpoint=checkpoint,
+        devices=options.devices,
     )
+
+
+def _words(problem: Problem) -> list[str]:
+    return re.findall(r"\w+", problem.graph.title, re.ASCII)
 
 
 def _path_for(problem: Problem, path: str) -> str:
     """In a sweep, `growth.cpr` becomes `growth-lrx-5.cpr`, `growth-lrx-6.cpr`, ..."""
-    words = re.findall(r"\w+", problem.graph.title, re.ASCII)
+    words = _words(problem)
     return str(Path(path).parent / ("-".join([Path(path).stem, *words]) + Path(path).suffix))

@@ -42,23 +42,27 @@ class AutoEngine:
     def __init__(
         self,
         action: Action,
+        cpu: CpuEngine,
         create_engine: Callable[[str, Action], Engine],
-        search_from: KeySet | None = None,
     ) -> None:
         self._action = action
         self._create_engine = create_engine
-        self._cpu = CpuEngine(action, search_from=search_from)
+        self.cpu = cpu
         self._platform = likely_accelerator()
         self._device_name = "pallas" if self._platform == "tpu" else "xla"
         self._device: Engine | None = None
         self._costs = CostModel(thread_count(), timings_file()) if self._platform else None
         self._last_frontier = 0
-        self.choice = Choice("cpu", NO_ACCELERATOR, self._cpu)
+        self.choice = Choice("cpu", NO_ACCELERATOR, self.cpu)
+
+    @property
+    def only_on_cpu(self) -> bool:
+        return self._costs is None
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         costs = self._costs
         if costs is None or self._platform is None:
-            return self._cpu.step(frontier, seen)
+            return self.cpu.step(frontier, seen)
         words, generators = self._action.words, self._action.generators
         size = StepSize(words, frontier.count * generators, sum(keys.count for keys in seen))
         inputs = {frontier, *seen}
@@ -87,7 +91,7 @@ class AutoEngine:
     def union(self, first: KeySet, second: KeySet) -> KeySet:
         """Runs where the larger set is, if the search is there too."""
         larger = max(first, second, key=lambda keys: keys.count)
-        return (self._cpu if _is_on_host(larger) else self.choice.engine).union(first, second)
+        return (self.cpu if _is_on_host(larger) else self.choice.engine).union(first, second)
 
     def _runner(self) -> str:
         return f"{self._device_name}/{self._platform}"
@@ -115,7 +119,7 @@ class AutoEngine:
         estimates = f"about {here:.2g} s on the CPU and {there:.2g} s on the {device}"
         if here <= there:
             costs.forgive(runner, size)
-            return Choice("cpu", estimates, self._cpu)
+            return Choice("cpu", estimates, self.cpu)
 
         price = 0.0 if platform in _started_platforms else BACKEND_START_SECONDS[platform]
         if (runner, shape) not in _compiled_shapes:
@@ -126,12 +130,13 @@ class AutoEngine:
         if forgone + saving < price:
             _seconds_forgone[runner, size.words] = forgone + here - there
             reason = f"{estimates}, which does not yet pay for {price:.2g} s of compiling"
-            return Choice("cpu", reason, self._cpu)
+            return Choice("cpu", reason, self.cpu)
 
         if (found := start_platform(platform)) != platform:
             self._costs = None
-            return Choice("cpu", f"JAX cannot use the {device}: {found}", self._cpu)
+            return Choice("cpu", f"JAX cannot use the {device}: {found}", self.cpu)
         if self._device is None:
+            self.choice = Choice(self._device_name, estimates, self.cpu)  # to blame, if it fails
             try:
                 self._device = self._create_engine(self._device_name, self._action)
             except InputError as error:

@@ -12,17 +12,18 @@ from cayley_pallas.kernels.block_table import BLOCKS
 from cayley_pallas.kernels.blocks import chip_name
 
 
-def device_ladder(words: int) -> list[Rung]:
-    """The capacities for JAX's default device."""
+def device_ladder(words: int, most_bytes: int | None = None) -> list[Rung]:
+    """The capacities for JAX's default device, or for `most_bytes` of its memory."""
     device = default_device()
+    memory = min(memory_bytes(device), most_bytes or memory_bytes(device))
     if device.platform != "tpu":
-        return interpreted_ladder(words, memory_bytes(device))
+        return interpreted_ladder(words, memory)
     if (chip := chip_name(device.device_kind)) is None:
         raise InputError(
             f"the pallas engine runs on TPU {', '.join(BLOCKS)}, but this is a "
             f'{device.device_kind}; use engine="xla"'
         )
-    return chip_ladder(chip, words, memory_bytes(device))
+    return chip_ladder(chip, words, memory)
 
 
 class PallasEngine:

@@ -1,7 +1,9 @@
 """Engines by name. Each is imported on first use, because JAX and Numba are slow to load."""
 
+from functools import partial
 from typing import Any
 
+from cayley_pallas.engines.budget import Budget
 from cayley_pallas.engines.interface import Engine, KeySet
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
@@ -14,28 +16,49 @@ def check_engine_name(name: Any) -> None:
         raise InputError(f"unknown engine {name!r}; choose one of {', '.join(ENGINE_NAMES)}")
 
 
-def create_engine(name: str, action: Action, search_from: KeySet | None = None) -> Engine:
-    """`search_from` promises that every step belongs to one breadth-first search from those keys.
+def create_engine(
+    name: str,
+    action: Action,
+    search_from: KeySet | None = None,
+    devices: Any = None,
+    budget: Budget | None = None,
+) -> Engine:
+    """An engine for one action.
 
-    The engine may then remember what it has visited, in place of reading `seen`.
+    Args:
+        search_from: Promises that every step belongs to one breadth-first search from these
+            keys. The engine may then remember what it has visited, in place of reading `seen`.
+        devices: What `select_devices` gave. The default is JAX's default device.
+        budget: An operation that does not fit raises OutOfMemoryError.
     """
     check_engine_name(name)
-    if name == "auto":
-        from cayley_pallas.engines.auto import AutoEngine
+    device_bytes = budget.work if budget and budget.chosen else None
+    if devices is not None:
+        from cayley_pallas.engines.placement import engine_on, preferred_engine
 
-        return AutoEngine(action, create_engine, search_from)
-    if name == "cpu":
+        if name not in ("auto", "cpu") or preferred_engine(devices) != "cpu":
+            return engine_on(name, action, devices, search_from, device_bytes)
+        name = "cpu"
+    if name in ("auto", "cpu"):
+        from cayley_pallas.engines.auto import AutoEngine
         from cayley_pallas.engines.cpu.engine import CpuEngine
 
-        return CpuEngine(action, search_from=search_from)
+        cpu = CpuEngine(
+            action, search_from=search_from, memory_bytes=budget.work if budget else None
+        )
+        return (
+            cpu if name == "cpu" else AutoEngine(action, cpu, partial(create_engine, budget=budget))
+        )
 
     from cayley_pallas.engines.jax_runtime import prepare_jax
 
     prepare_jax()
     if name == "pallas":
-        from cayley_pallas.engines.pallas import PallasEngine
+        from cayley_pallas.engines.pallas import PallasEngine, device_ladder
 
-        return PallasEngine(action)
+        return PallasEngine(
+            action, device_ladder(action.words, device_bytes) if device_bytes else None
+        )
     from cayley_pallas.engines.xla import XlaEngine
 
-    return XlaEngine(action)
+    return XlaEngine(action, most_bytes=device_bytes)

@@ -63,13 +63,22 @@ def _overflows(moves: IntegerMatrices, frontier: dedup.Counted) -> jax.Array:
 
 
 class XlaEngine:
-    def __init__(self, action: Action, max_candidates: int | None = None, mix: Mix = MIX) -> None:
+    def __init__(
+        self,
+        action: Action,
+        max_candidates: int | None = None,
+        mix: Mix = MIX,
+        most_bytes: int | None = None,
+    ) -> None:
         table_size = padded_generators(action.generators)
         self._moves = reference_moves(action, table_size)
         self._words, self._generators = action.words, np.int32(action.generators)
+        key_bytes = 4 * (action.words + 1) * _MEMORY_OVER_CANDIDATES
+        self._largest = _LARGEST_CAPACITY
+        if most_bytes is not None:
+            self._largest = max(_SMALLEST_CAPACITY, min(most_bytes // key_bytes, self._largest))
         if max_candidates is None:
-            key_bytes = 4 * (action.words + 1) * _MEMORY_OVER_CANDIDATES
-            max_candidates = min(memory_bytes(default_device()) // key_bytes, _LARGEST_CAPACITY)
+            max_candidates = min(memory_bytes(default_device()) // key_bytes, self._largest)
         self._piece_capacity = 1 << (max(1, max_candidates // table_size).bit_length() - 1)
         self._mix = mix
         self._placer = Placer()
@@ -112,9 +121,9 @@ class XlaEngine:
         return _key_set(dedup.subtract(self._on(keys, capacity), self._on(visited, capacity)))
 
     def _on(self, keys: KeySet, capacity: int) -> dedup.Counted:
-        if capacity > _LARGEST_CAPACITY:
+        if capacity > self._largest:
             raise OutOfMemoryError(
-                f"the xla engine holds sets of up to {_LARGEST_CAPACITY:,} states on a device, "
+                f"the xla engine holds sets of up to {self._largest:,} states on a device, "
                 f"and this one has {keys.count:,}"
             )
         return dedup.Counted(

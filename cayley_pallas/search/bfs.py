@@ -1,27 +1,32 @@
 """Breadth-first search, one layer at a time, on any engine."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import count
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cayley_pallas.engines.interface import Engine, KeySet, key_set
-from cayley_pallas.engines.registry import check_engine_name, create_engine
-from cayley_pallas.errors import EntryOverflowError, InputError
-from cayley_pallas.graphs import checks, keys
+from cayley_pallas.engines.budget import budget_for
+from cayley_pallas.engines.interface import Engine, KeySet
+from cayley_pallas.engines.registry import check_engine_name
+from cayley_pallas.errors import EntryOverflowError
+from cayley_pallas.files.paths import AnyPath, as_path
+from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.space import search_space
+from cayley_pallas.search.checkpoint import Checkpoint, open_checkpoint
 from cayley_pallas.search.history import History
 from cayley_pallas.search.layer import Layer
-from cayley_pallas.search.metrics import MeteredEngine, Stopwatch, summarise
+from cayley_pallas.search.metrics import summarise
 from cayley_pallas.search.progress import search_progress
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
 from cayley_pallas.search.result import BfsResult
+from cayley_pallas.search.signals import interruptible
+from cayley_pallas.search.walk import Walk
 
 
 def bfs(
-    graph: Graph,
+    graph: Graph | Any,
     *,
     start_states: Any = None,
     max_diameter: int | None = None,
@@ -29,12 +34,15 @@ def bfs(
     max_layer_size_to_explore: int | None = None,
     stop_condition: Callable[[Layer], bool] | None = None,
     engine: str = "auto",
+    memory_limit: int | str | None = None,
+    checkpoint: AnyPath | None = None,
+    devices: Any = None,
     progress: bool | None = None,
 ) -> BfsResult:
     """Counts the states of `graph` by their distance from the start, exactly.
 
     Args:
-        graph: The graph to search.
+        graph: The graph to search. CayleyPy's graphs are taken too.
         start_states: One state or a list of states. The default is the central state.
         max_diameter: The most steps to take.
         max_layer_size_to_store: Keep the layers of at most this size; None keeps all.
@@ -42,51 +50,123 @@ def bfs(
         max_layer_size_to_explore: Stop after the first new layer of at least this size.
         stop_condition: Called with each new `Layer`; stop after one that it accepts.
         engine: "auto", or the engine that must run: "cpu", "pallas" or "xla".
+        memory_limit: Bytes, or a size such as "2GB". What does not fit goes to temporary
+            files. The default is 80% of the memory that is free.
+        checkpoint: A folder for the finished layers. The same call resumes from it.
+        devices: "all", a platform ("tpu", "gpu", "cpu") or a list of JAX devices, over which
+            layers are sharded. The default is one device.
         progress: Whether to show progress on standard error. The default is to show it on
             a terminal or in a notebook, once the search has taken a moment.
 
     Raises:
         InputError: An argument is wrong, or the named engine cannot take this graph.
+        CheckpointError: The checkpoint is another search's, damaged, or in use.
+        SearchInterrupted: On Ctrl-C or SIGTERM. Like any error after the search has begun,
+            it has a `result` with the finished layers.
     """
-    if not isinstance(graph, Graph):
-        raise InputError(f"graph must be a cayley_pallas.Graph; got {type(graph).__name__}")
+    graph = as_graph(graph)
     limits = checked_limits(
         max_diameter, max_layer_size_to_store, max_layer_size_to_explore, stop_condition
     )
-    check_engine_name(engine)
-    starts = graph.central_state[None]
-    if start_states is not None:
-        starts = checks.states(start_states, graph.central_state.shape, "start_states")
+    folder = None if checkpoint is None else as_path(checkpoint)
     with search_progress(progress, graph.title) as report_layer:
-        return run_search(graph, starts, limits, engine, report_layer)
+        walk = _checked_walk(graph, start_states, engine, memory_limit, devices)
+        return run_search(walk, limits, report_layer, folder)
+
+
+def bfs_layers(
+    graph: Graph | Any,
+    *,
+    start_states: Any = None,
+    max_diameter: int | None = None,
+    engine: str = "auto",
+    memory_limit: int | str | None = None,
+    devices: Any = None,
+) -> Iterator[Layer]:
+    """Yields each `Layer` from layer 0 on, and finds the next only when it is asked for.
+
+    The options are those of `bfs`. Layers stay readable for as long as they are held, and
+    count towards `memory_limit`; read a large one with `Layer.chunks`.
+
+    Raises:
+        EntryOverflowError: The next layer has a matrix entry beyond 64 bits.
+    """
+    last_depth = checks.count_or_none(max_diameter, "max_diameter")
+    walk = _checked_walk(as_graph(graph), start_states, engine, memory_limit, devices)
+
+    def layers() -> Iterator[Layer]:
+        while True:
+            yield Layer(walk.depth, walk.newest, walk.space.packing)
+            if walk.depth == last_depth or not walk.advance().count:
+                return
+
+    return layers()
+
+
+def _checked_walk(graph: Graph, starts: Any, engine: str, memory_limit: Any, devices: Any) -> Walk:
+    check_engine_name(engine)
+    if starts is None:
+        starts = graph.central_state[None]
+    else:
+        starts = checks.states(starts, graph.central_state.shape, "start_states")
+    return Walk(graph, starts, engine, budget_for(memory_limit), devices)
 
 
 def run_search(
-    graph: Graph,
-    starts: np.ndarray,
-    limits: Limits,
-    engine_name: str,
-    report_layer: Callable[[int], None],
+    walk: Walk, limits: Limits, report_layer: Callable[[int], None], folder: Path | None = None
 ) -> BfsResult:
     """`bfs`, once its arguments are checked."""
-    stopwatch = Stopwatch()
-    space = search_space(graph, starts)
-    recorder = Recorder(graph, space.packing, limits)
-    first = key_set(keys.sorted_unique(space.keys_of(starts)))
-    stepper = create_engine(engine_name, space.action, search_from=first)
-    engine = MeteredEngine(stepper, engine_name, space.action)
-    layers = walk_layers(engine, first, space.steps_to_undo)
-    nothing = KeySet(first.planes, 0)
-    while recorder.reason is None:
+    recorder = Recorder(walk.graph, walk.space.packing, limits, walk.engine.store.keep)
+    with open_checkpoint(folder, walk, recorder) if folder else nullcontext() as checkpoint:
+        completed = checkpoint is not None and checkpoint.resume()
         try:
-            layer = next(layers, nothing)
-        except EntryOverflowError:
-            recorder.reason = "overflow"
-            break
+            with interruptible():
+                _go_on(walk, recorder, checkpoint, report_layer, completed)
+        except BaseException as error:
+            try:
+                if checkpoint:
+                    checkpoint.commit_after(error)
+            finally:
+                if recorder.sizes:
+                    vars(error)["result"] = _result(walk, recorder, checkpoint)
+            raise
+        return _result(walk, recorder, checkpoint)
+
+
+def _go_on(
+    walk: Walk,
+    recorder: Recorder,
+    checkpoint: Checkpoint | None,
+    report_layer: Callable[[int], None],
+    completed: bool,
+) -> None:
+    for size in recorder.sizes:
+        report_layer(size)
+    layer = walk.newest
+    while recorder.reason is None:
+        recorder.record(layer)
         if layer.count:
             report_layer(layer.count)
-        recorder.add(layer)
-    return recorder.result(summarise(engine.steps, sum(recorder.sizes), *stopwatch.read()))
+        if checkpoint:
+            checkpoint.commit_if_due()
+        recorder.decide()
+        if recorder.reason is None:
+            try:
+                layer = KeySet(walk.first.planes, 0) if completed else walk.advance()
+            except EntryOverflowError:
+                recorder.reason = "overflow"
+    if checkpoint:
+        checkpoint.commit()
+
+
+def _result(walk: Walk, recorder: Recorder, checkpoint: Checkpoint | None) -> BfsResult:
+    facts: dict[str, Any] = {"memory_limit": walk.budget.limit, "fallbacks": walk.engine.fallbacks}
+    states = sum(recorder.sizes)
+    if checkpoint:
+        facts |= {"checkpoints": checkpoint.commits, "checkpoint_seconds": checkpoint.seconds}
+        if (depth := checkpoint.resumed_at) is not None:
+            facts["resumed_at"], states = depth, sum(recorder.sizes[depth + 1 :])
+    return recorder.result(summarise(walk.meter.steps, states, *walk.stopwatch.read(), **facts))
 
 
 def walk_layers(engine: Engine, first: KeySet, undo_steps: int | None) -> Iterator[KeySet]:

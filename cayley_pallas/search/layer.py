@@ -1,13 +1,17 @@
 """A layer as users see it: kept packed, and decoded on demand."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from cayley_pallas.engines.blocks import Blocks, chunks, is_sharded
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.packing import Packing
+
+_CHUNK_SIZE = 1 << 16
 
 
 class Layer:
@@ -24,7 +28,15 @@ class Layer:
     @property
     def states(self) -> np.ndarray:
         """The states, one for each row, with the user's labels."""
-        return self._packing.unpack(keys.unhash_words(self._keys.to_numpy()))
+        return self._decode(self._keys.to_numpy())
+
+    def chunks(self, size: int = _CHUNK_SIZE) -> Iterator[np.ndarray]:
+        """The same rows in arrays of at most `size`, so that only one is in memory at a time."""
+        most = checks.count_or_none(size, "size", least=1) or _CHUNK_SIZE
+        return map(self._decode, chunks(self._keys, most))
+
+    def _decode(self, some: np.ndarray) -> np.ndarray:
+        return self._packing.unpack(keys.unhash_words(some))
 
     def __len__(self) -> int:
         return self._keys.count
@@ -34,10 +46,15 @@ class Layer:
         if not self._packing.fits(batch)[0]:
             return False
         key = keys.hash_words(self._packing.pack(batch))
-        return bool(keys.find(self._keys.to_numpy(), key)[0] >= 0)
+        planes = None if is_sharded(self._keys) else self._keys.planes
+        if isinstance(planes, Blocks):
+            near = planes.starting_with(int(key[0, 0]))
+        else:
+            near = self._keys.to_numpy()
+        return bool(keys.find(near, key)[0] >= 0)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return iter(self.states)
+        return chain.from_iterable(self.chunks())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.states, dtype)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any
 
+from cayley_pallas.engines.bounded import ASKED_FOR
+from cayley_pallas.engines.budget import budget_for
 from cayley_pallas.engines.compile_log import CompileTotals
 from cayley_pallas.engines.costs import StepSize
 from cayley_pallas.engines.hardware import Platform, likely_accelerator
@@ -12,11 +14,11 @@ from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.problem import Problem, batches, problems_of
 from cayley_pallas.engines.registry import check_engine_name
 from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.search.bfs import run_search
 from cayley_pallas.search.layer import Layer
 from cayley_pallas.search.metrics import (
-    ASKED_FOR,
     Stopwatch,
     annotation,
     batched_steps,
@@ -25,13 +27,15 @@ from cayley_pallas.search.metrics import (
 from cayley_pallas.search.progress import status_line
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
 from cayley_pallas.search.result import BfsResult
+from cayley_pallas.search.signals import interruptible
+from cayley_pallas.search.walk import Walk
 
 _ON_ONE_CORE = "a small graph is quickest on one core"
 _SAMPLE = 16  # graphs of a batch that the CPU searches first, to learn what the rest will cost
 
 
 def bfs_many(
-    graphs: Iterable[Graph],
+    graphs: Iterable[Graph | Any],
     *,
     max_diameter: int | None = None,
     max_layer_size_to_store: int | None = 1000,
@@ -48,6 +52,8 @@ def bfs_many(
 
     Raises:
         InputError: An argument is wrong. A bad graph is named by its index, before any work.
+        SearchInterrupted: On Ctrl-C or SIGTERM. Like any error during the searches, it has
+            `results`: the list so far, with None for each graph that is not finished.
     """
     checked = _checked_graphs(graphs)
     limits = checked_limits(
@@ -56,15 +62,12 @@ def bfs_many(
     check_engine_name(engine)
     with status_line(progress, "bfs_many") as set_status:
         sweep = _Sweep(checked, limits, set_status)
-        if engine == "xla":
-            for indices in batches(sweep.problems):
-                sweep.on_device(indices, ASKED_FOR)
-        if engine == "auto" and (platform := likely_accelerator()):
-            for indices in batches(sweep.problems):
-                sweep.on_device_if_it_pays(indices, platform)
-        if engine in ("auto", "cpu"):
-            sweep.across_cores(sweep.unfinished())
-        sweep.one_by_one(engine)
+        try:
+            with interruptible():
+                sweep.run(engine)
+        except BaseException as error:
+            vars(error)["results"] = [sweep.results.get(index) for index in range(len(checked))]
+            raise
     return [sweep.results[index] for index in range(len(checked))]
 
 
@@ -78,12 +81,7 @@ def _checked_graphs(graphs: Any) -> list[Graph]:
             checked.append(graph)
     except InputError as error:  # from a generator that builds the graphs
         raise InputError(f"graphs[{len(checked)}]: {error}") from error
-    for index, graph in enumerate(checked):
-        if not isinstance(graph, Graph):
-            raise InputError(
-                f"graphs[{index}] must be a cayley_pallas.Graph; got {type(graph).__name__}"
-            )
-    return checked
+    return [as_graph(graph, f"graphs[{index}]") for index, graph in enumerate(checked)]
 
 
 class _Sweep:
@@ -99,6 +97,17 @@ class _Sweep:
         self._unclaimed = CompileTotals()  # goes to the next result, as it would in a loop
         self.problems: list[Problem] = problems_of(graphs)
         self.results: dict[int, BfsResult] = {}
+
+    def run(self, engine: str) -> None:
+        if engine == "xla":
+            for indices in batches(self.problems):
+                self.on_device(indices, ASKED_FOR)
+        if engine == "auto" and (platform := likely_accelerator()):
+            for indices in batches(self.problems):
+                self.on_device_if_it_pays(indices, platform)
+        if engine in ("auto", "cpu"):
+            self.across_cores(self.unfinished())
+        self.one_by_one(engine)
 
     def unfinished(self) -> list[int]:
         return [index for index in range(len(self._graphs)) if index not in self.results]
@@ -184,8 +193,8 @@ class _Sweep:
             def report_layer(size: int, index: int = index, depth: Iterator[int] = depth) -> None:
                 self._set_status(f"{self._done()} | graph {index}, layer {next(depth)}: {size:,}")
 
-            starts = graph.central_state[None]
-            self._finish(index, run_search(graph, starts, self._limits, engine, report_layer))
+            walk = Walk(graph, graph.central_state[None], engine, budget_for(None))
+            self._finish(index, run_search(walk, self._limits, report_layer))
 
     def _recorder(self, index: int) -> Recorder:
         return Recorder(self._graphs[index], self.problems[index].packing, self._limits)

@@ -8,13 +8,13 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypedDict
 
 from cayley_pallas.engines import compile_log
+from cayley_pallas.engines.bounded import ASKED_FOR, BoundedEngine
 from cayley_pallas.engines.compile_log import CompileTotals
-from cayley_pallas.engines.interface import Engine, KeySet
+from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.problem import Problem
 from cayley_pallas.graphs.actions import Action
 
 METRICS_FORMAT = 1
-ASKED_FOR = "it was asked for by name"
 
 _logger = logging.getLogger(__name__)
 _BATCHED = (
@@ -34,6 +34,8 @@ class StepMetrics(TypedDict):
     compile_seconds: float
     run_seconds: float
     peak_memory_bytes: int
+    pieces: int
+    spilled_bytes: int
 
 
 class Stopwatch:
@@ -53,30 +55,29 @@ class Stopwatch:
 class MeteredEngine:
     """An engine that records its steps. A union counts towards the step that follows it."""
 
-    def __init__(self, engine: Engine, name: str, action: Action) -> None:
+    def __init__(self, engine: BoundedEngine, action: Action) -> None:
         self._engine = engine
-        self._name = name
         self._action = action
         self._stopwatch: Stopwatch | None = None
+        self._spilled_bytes = 0
+        self.depth = 1  # of the layer that is being made
         self.steps: list[StepMetrics] = []
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
         self._stopwatch = self._stopwatch or Stopwatch()
-        with annotation("cayley_pallas.union", len(self.steps) + 1):
+        with annotation("cayley_pallas.union", self.depth):
             return self._engine.union(first, second)
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         stopwatch, self._stopwatch = self._stopwatch or Stopwatch(), None
-        depth = len(self.steps) + 1
+        depth = self.depth
         with annotation("cayley_pallas.step", depth):
             new = self._engine.step(frontier, seen)
         compiled, run_seconds = stopwatch.read()
-        name, reason, ran = getattr(self._engine, "choice", (self._name, ASKED_FOR, self._engine))
         visited = sum(keys.count for keys in seen)
-        if name == "cpu":
-            memory = 4 * self._action.words * (visited + new.count) + ran.working_bytes  # type: ignore[union-attr]
-        else:
-            memory = jax_peak_bytes()
+        name, reason, pieces, memory = self._engine.report(visited + new.count)
+        spilled = self._engine.store.spilled_bytes - self._spilled_bytes
+        self._spilled_bytes += spilled
         step = StepMetrics(
             depth=depth,
             engine=name,
@@ -86,7 +87,9 @@ class MeteredEngine:
             new_states=new.count,
             compile_seconds=compiled.seconds,
             run_seconds=run_seconds,
-            peak_memory_bytes=memory,
+            peak_memory_bytes=memory if name == "cpu" else jax_peak_bytes(),
+            pieces=pieces,
+            spilled_bytes=spilled,
         )
         self.steps.append(step)
         _logger.info(
@@ -120,6 +123,8 @@ def batched_steps(
                 "compile_seconds": 0.0,
                 "run_seconds": frontier * seconds_per_state,
                 "peak_memory_bytes": key_bytes * (visited + frontier * generators + new),
+                "pieces": 1,
+                "spilled_bytes": 0,
             }
         )
     return steps
@@ -150,6 +155,7 @@ def summarise(
     other_seconds: float,
     *,
     batched: bool = False,
+    **facts: Any,
 ) -> dict[str, Any]:
     """The metrics of a search that took `compiled.seconds + other_seconds` in all."""
     seconds = compiled.seconds + other_seconds
@@ -164,6 +170,13 @@ def summarise(
         "cache_hits": compiled.cache_hits,
         "cache_misses": compiled.cache_misses,
         "peak_memory_bytes": max([step["peak_memory_bytes"] for step in steps], default=0),
+        "spilled_bytes": sum([step["spilled_bytes"] for step in steps]),
+        "memory_limit": None,
+        "fallbacks": [],
+        "resumed_at": None,
+        "checkpoints": 0,
+        "checkpoint_seconds": 0.0,
+        **facts,
     }
     in_a_batch = batched and compiled.seconds < other_seconds
     bottleneck = _BATCHED if in_a_batch else _bottleneck(metrics, steps)
@@ -187,6 +200,8 @@ def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:
         named = any(step["reason"] == ASKED_FOR and step["engine"] != "cpu" for step in steps)
         advice = ', or engine="auto" to compile only when it pays' if named else ""
         return f"Compiling took {share(compiling)}. Run again to use the cache{advice}."
+    if totals["checkpoint_seconds"] > running:
+        return f"Checkpoints took {share(totals['checkpoint_seconds'])}. A faster disk would help."
     if not steps or outside > running:
         return (
             f"Work outside the steps took {share(outside)}: imports, set-up, storing layers "
@@ -197,6 +212,8 @@ def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:
     if slowest["engine"] != "cpu" and not _jax_has_accelerator():
         how = "interpreted" if slowest["engine"] == "pallas" else "run by XLA"
         return f'{steps_took}, {how} on a CPU. engine="auto" is far faster there.'
+    if slowest["pieces"] > 1:
+        return f"{steps_took}, the largest in pieces. More memory would save joining them."
     if totals["candidates"] < _SMALL_STEP * len(steps):
         return (
             f"{steps_took}, mostly in overhead, as the layers are small. "

@@ -36,41 +36,73 @@ def checked_limits(
     )
 
 
-class Recorder:
-    """Give it each layer from layer 0 on, until `reason` is set."""
+def _copy(keys: KeySet) -> np.ndarray:
+    return keys.to_numpy().copy()
 
-    def __init__(self, graph: Graph, packing: Packing, limits: Limits) -> None:
+
+class Recorder:
+    """Give it each layer from layer 0 on, until `reason` is set. `keep` copies a layer."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        packing: Packing,
+        limits: Limits,
+        keep: Callable[[KeySet], np.ndarray] = _copy,
+    ) -> None:
         self._graph = graph
         self._packing = packing
         self._limits = limits
-        self._stored: dict[int, np.ndarray] = {}
+        self._keep = keep
         self._newest: KeySet | None = None
+        self.stored: dict[int, np.ndarray] = {}
         self.sizes: list[int] = []
         self.reason: StopReason | None = None
 
     def add(self, layer: KeySet) -> None:
         """An empty layer completes the search."""
-        depth, limits = len(self.sizes), self._limits
+        self.record(layer)
+        self.decide()
+
+    def wants(self, size: int) -> bool:
+        """Whether the next layer is to be stored, if it has this size."""
+        most = self._limits.max_stored
+        return not self.sizes or most is None or size <= most
+
+    def record(self, layer: KeySet) -> None:
+        depth = len(self.sizes)
         if not layer.count:
+            if depth - 1 not in self.stored and self._newest is not None:
+                self.stored[depth - 1] = self._keep(self._newest)
             self.reason = "completed"
-            if depth - 1 not in self._stored and self._newest is not None:
-                self._stored[depth - 1] = self._newest.to_numpy().copy()
-            self._newest = None  # In a batch, it would keep every graph's layer alive.
             return
-        self._newest = layer
+        if self.wants(layer.count):
+            self.stored[depth] = self._keep(layer)
         self.sizes.append(layer.count)
-        if depth == 0 or limits.max_stored is None or layer.count <= limits.max_stored:
-            self._stored[depth] = layer.to_numpy().copy()
-        condition = limits.stop_condition
-        if depth > 0 and condition is not None and condition(Layer(depth, layer, self._packing)):
-            self.reason = "stop_condition"
-        elif depth > 0 and limits.max_explored is not None and layer.count >= limits.max_explored:
-            self.reason = "max_layer_size_to_explore"
-        elif depth == limits.max_depth:
-            self.reason = "max_diameter"
+        self._newest = layer
+
+    def record_size(self, size: int) -> None:
+        """For a layer whose states are no longer at hand, so `stop_condition` cannot see it."""
+        self.sizes.append(size)
+        self._newest = None
+
+    def decide(self) -> None:
+        """Sets `reason`, if the newest layer is the last."""
+        if self.reason is None:
+            self.reason = self._reason_to_stop(len(self.sizes) - 1)
         if self.reason:
-            self._newest = None
+            self._newest = None  # In a batch, it would keep every graph's layer alive.
+
+    def _reason_to_stop(self, depth: int) -> StopReason | None:
+        limits, newest = self._limits, self._newest
+        condition = limits.stop_condition if depth > 0 else None
+        if condition is not None and newest and condition(Layer(depth, newest, self._packing)):
+            return "stop_condition"
+        if depth > 0 and limits.max_explored is not None and self.sizes[-1] >= limits.max_explored:
+            return "max_layer_size_to_explore"
+        return "max_diameter" if depth == limits.max_depth else None
 
     def result(self, metrics: dict[str, Any]) -> BfsResult:
-        layers = StoredLayers(self._stored, self._packing)
+        self.stored.pop(len(self.sizes), None)  # from a layer that was interrupted half-way
+        layers = StoredLayers(self.stored, self._packing)
         return BfsResult(self._graph, self.sizes, layers, self.reason or "interrupted", metrics)

@@ -10,6 +10,7 @@ import pytest
 import cayley_pallas as cp
 from cayley_pallas.engines import auto, compile_log, costs, hardware, jax_runtime, registry
 from cayley_pallas.engines.cache import timings_file
+from cayley_pallas.engines.cpu import engine as cpu_engine
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.search import many
 
@@ -26,10 +27,10 @@ def machine(monkeypatch, tmp_path):
     machine.started, machine.compiled = [], set()
 
     class Pretend(CpuEngine):
-        def __init__(self, action, name="cpu", search_from=None):
+        def __init__(self, action, name="cpu", **options):
             if name in machine.refuses:
                 raise cp.InputError("too wide")
-            super().__init__(action, search_from=search_from)
+            super().__init__(action, **options)
             self.name = name
 
         def step(self, frontier, seen):
@@ -58,11 +59,11 @@ def machine(monkeypatch, tmp_path):
     cp.bfs(GRAPH, max_diameter=1)  # Load the real code, from the real cache.
     monkeypatch.setenv("CAYLEY_PALLAS_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(auto, "likely_accelerator", lambda: "tpu")
-    monkeypatch.setattr(auto, "CpuEngine", Pretend)
+    monkeypatch.setattr(cpu_engine, "CpuEngine", Pretend)
     monkeypatch.setattr(auto, "time", SimpleNamespace(perf_counter=lambda: machine.now))
     monkeypatch.setattr(costs, "_MIN_TIMED_WORK", 100)
     monkeypatch.setattr(jax_runtime, "default_platform", default_platform)
-    monkeypatch.setattr(registry, "create_engine", lambda name, action: Pretend(action, name))
+    monkeypatch.setattr(registry, "create_engine", lambda name, action, **_: Pretend(action, name))
     machine.new_process = new_process
     new_process()
     return machine
@@ -167,7 +168,7 @@ def test_a_search_changes_between_real_engines(machine, monkeypatch):
     def alternate(self, costs, platform, size, *_):
         self._device = self._device or XlaEngine(self._action)
         on_device = size.candidates % 4 == 0
-        return auto.Choice(*(("xla", "", self._device) if on_device else ("cpu", "", self._cpu)))
+        return auto.Choice(*(("xla", "", self._device) if on_device else ("cpu", "", self.cpu)))
 
     monkeypatch.setattr(auto.AutoEngine, "_choose", alternate)
     graph = cp.families.lx(4)

@@ -148,7 +148,7 @@ def test_no_graphs():
 
 def test_a_bad_graph_is_named_before_any_work():
     good = cp.families.lrx(4)
-    with pytest.raises(cp.InputError, match=r"graphs\[2\] must be a cayley_pallas.Graph; got list"):
+    with pytest.raises(cp.InputError, match=r"graphs\[2\] must be a cayley_pallas.Graph"):
         cp.bfs_many([good, good, [[1, 0]]], stop_condition=pytest.fail)
     with pytest.raises(cp.InputError, match=r"graphs\[1\]: generators\[0\] is not a permutation"):
         cp.bfs_many((cp.Graph([p]) for p in ([1, 0], [1, 1])), stop_condition=pytest.fail)

@@ -201,7 +201,7 @@ def _drop_found(
 
 
 @inner
-def _share(seen: int, index: int, bucket: int, bucket_bits: int) -> Run:
+def _share(seen: int, index: int, bucket: int, hash_bits: int) -> Run:
     """The part of run `index` of the (runs, 3) int64 array `seen` that lies in a bucket."""
     run = int64_at(seen + 24 * index)
     high = uint32_at(run[0])
@@ -209,8 +209,8 @@ def _share(seen: int, index: int, bucket: int, bucket_bits: int) -> Run:
     size = run[2]
     while size > 0:  # Two binary searches in step, so that their cache misses overlap.
         half = (size + 1) >> 1
-        start += half * (np.int64(high[start + half - 1]) >> (32 - bucket_bits) < bucket)
-        end += half * (np.int64(high[end + half - 1]) >> (32 - bucket_bits) <= bucket)
+        start += half * (np.int64(high[start + half - 1]) >> (32 - hash_bits) < bucket)
+        end += half * (np.int64(high[end + half - 1]) >> (32 - hash_bits) <= bucket)
         size -= half
     return Run(run[0] + 4 * start, run[1], end - start)
 
@@ -273,7 +273,7 @@ def deduplicate(
         # 1. Buckets are alike, so size the table by the last one; if it fills, start again.
         while True:
             homes = _SLOTS_PER_KEY * min(expected, size) + _MARGIN
-            table = _Table(table_address, homes, pool.bucket_bits - 1, index_mask)
+            table = _Table(table_address, homes, pool.hash_bits - 1, index_mask)
             for slot in range(clean, homes + size + _MARGIN):
                 slots[slot] = _EMPTY
             clean = max(clean, homes + size + _MARGIN)
@@ -289,15 +289,15 @@ def deduplicate(
         # 2. Take away the visited keys: read the short runs, and search the long ones.
         long_runs = 0
         for index in range(runs):
-            run = _share(seen, index, bucket, pool.bucket_bits)
+            run = _share(seen, index, pool.first_bucket + bucket, pool.hash_bits)
             if run.size > _SEARCH_RATIO * distinct:
                 long_runs += 1
             else:
                 _mark_visited(table, run, pool, records, hits)
         count = _drain(table, entries)
-        prefix = bucket << (64 - pool.bucket_bits)
+        prefix = (pool.first_bucket + bucket) << (64 - pool.hash_bits)
         for index in range(runs if long_runs else 0):
-            run = _share(seen, index, bucket, pool.bucket_bits)
+            run = _share(seen, index, pool.first_bucket + bucket, pool.hash_bits)
             if run.size > _SEARCH_RATIO * distinct:
                 count = _drop_found(table, entries, count, run, pool, records, prefix)
 

@@ -7,12 +7,15 @@ from itertools import accumulate
 
 import numpy as np
 
+from cayley_pallas.engines.blocks import chunks
 from cayley_pallas.engines.cpu import dedup
 from cayley_pallas.engines.cpu.memory import Buffer, Run, address_of
 from cayley_pallas.engines.cpu.merge import merge
 from cayley_pallas.engines.cpu.moves import Moves, moves_of
 from cayley_pallas.engines.cpu.pool import (
+    ALL_HASHES,
     SCATTER_BLOCK,
+    HashRange,
     Pool,
     add_keys,
     bytes_in_use,
@@ -24,13 +27,16 @@ from cayley_pallas.engines.cpu.pool import (
 )
 from cayley_pallas.engines.cpu.sieve import Sieve, sieve_for
 from cayley_pallas.engines.cpu.threads import run_tasks, thread_count
-from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
 
 _WORDS_PER_LANE = 1 << 16  # Less work than this does not pay for waking a thread.
 _WORDS_PER_TASK = 1 << 21  # Some milliseconds, so that Ctrl-C is seen at once.
 _TASKS_PER_LANE = 4
 _MIN_CANDIDATE_BYTES = 1 << 28
+_BYTES_PER_LANE = 1 << 23  # so that the threads' scratch is a small part of a memory limit
+_NO_LIMIT = 1 << 62
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +60,7 @@ class CpuEngine:
         candidate_bytes: The most memory for neighbours that are not yet deduplicated; a
             frontier with more is taken in pieces. The default grows with the layers.
         search_from: See `registry.create_engine`. It allows a `Sieve`.
+        memory_bytes: An operation that could need more raises OutOfMemoryError before it begins.
     """
 
     def __init__(
@@ -63,13 +70,20 @@ class CpuEngine:
         threads: int | None = None,
         candidate_bytes: int | None = None,
         search_from: KeySet | None = None,
+        memory_bytes: int | None = None,
     ) -> None:
         self._words = action.words
         self._generators = action.generators
         self._moves = moves_of(action)
-        self._threads = threads or thread_count()
+        memory_bytes = memory_bytes or _NO_LIMIT
+        self._threads = min(threads or thread_count(), max(1, memory_bytes // _BYTES_PER_LANE))
+        self._memory_bytes = memory_bytes
+        # In the pool, whose pages are not all full, and in the result.
+        self.bytes_per_key = 11 * ((action.words + 1) // 2) + 4 * action.words
         self._candidate_bytes = candidate_bytes
         self._sieve = None if search_from is None else sieve_for(action, search_from)
+        if self._sieve and self._sieve.size // 8 > memory_bytes // 2:
+            self._sieve = None
         self._growth = 1.0  # of the last layer
         self._pool_memory = Buffer()
         self._pool_bytes = self._scratch_bytes = 0  # The system supplies only what is touched.
@@ -81,27 +95,74 @@ class CpuEngine:
         bitmap = self._sieve.bytes_held if self._sieve else 0
         return self._pool_bytes + self._scratch_bytes + bitmap
 
+    @property
+    def room(self) -> int:
+        """The memory that an operation may use, with its result."""
+        return self._memory_bytes - (self._sieve.size // 8 if self._sieve else 0)
+
+    def most_states(self) -> int:
+        """The size of a frontier that surely fits, with a second that is being read."""
+        return max(1, self.room // (self.bytes_per_key * self._generators + 8 * self._words))
+
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        if self._sieve and self._sieve.pays_for(frontier.count, sum(keys.count for keys in seen)):
-            new = self._sifting_step(self._sieve, frontier, seen)
-        else:
-            new = self._sorting_step(frontier, seen)
+        candidates = frontier.count * self._generators
+        if sieve := self._paying_sieve(frontier, seen):
+            self._check_room(min(candidates, sieve.most_new_after(frontier)))
+            self.start_sifting(frontier, seen, _NO_LIMIT)
+            new = self.sift(frontier)
+            self.finish_sifting(frontier, new)
+            return new
+        self._check_room(candidates)
+        new = self._sorting_step(frontier, seen)
         self._growth = new.count / max(1, frontier.count)
         return new
 
-    def _sifting_step(self, sieve: Sieve, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        if not sieve.continues_from(frontier):
-            for keys in seen:
-                lanes = self._lanes(keys.count)
-                self._in_parts(self._on_host(keys), sieve.mark, lanes, sieve.scratch_bytes)
-        candidates = frontier.count * self._generators
-        most = min(candidates, sieve.unmarked)
-        expected = min(most, int(frontier.count * self._growth))
+    def start_sifting(self, frontier: KeySet, seen: Sequence[KeySet], chunk_size: int) -> bool:
+        """If the sieve pays, begins a step: `sift` each piece, then `finish_sifting`."""
+        sieve = self._paying_sieve(frontier, seen)
+        if sieve and not sieve.continues_from(frontier):
+            for chunk in (chunk for keys in seen for chunk in chunks(keys, chunk_size)):
+                lanes = self._lanes(chunk.shape[1])
+                self._in_parts(
+                    self._on_host(key_set(chunk)), sieve.mark, lanes, sieve.scratch_bytes
+                )
+        return sieve is not None
+
+    def sift(self, piece: KeySet) -> KeySet:
+        """The neighbours that are not visited, and that no earlier piece has given."""
+        assert self._sieve is not None
+        candidates = piece.count * self._generators
+        most = min(candidates, self._sieve.unmarked)
+        expected = min(most, int(piece.count * self._growth))
         pool = self._new_pool(expected, self._lanes(candidates), most)
-        self._expand(pool, self._on_host(frontier), sieve)
+        self._expand(pool, self._on_host(piece), self._sieve)
         new = self._collect(pool, [])
-        sieve.finish(new)
+        self._sieve.unmarked -= new.count
         return new
+
+    def finish_sifting(self, frontier: KeySet, new: KeySet) -> None:
+        assert self._sieve is not None
+        self._sieve.finish(new)
+        self._growth = new.count / max(1, frontier.count)
+
+    def join(self, runs: Sequence[KeySet], seen: Sequence[KeySet], span: HashRange) -> KeySet:
+        """The keys that are in some run and in none of `seen`. All must lie in `span`."""
+        given, visited = (
+            [self._on_host(keys) for keys in sets if keys.count] for sets in (runs, seen)
+        )
+        return self._distinct(None, given, visited, span)
+
+    def _paying_sieve(self, frontier: KeySet, seen: Sequence[KeySet]) -> Sieve | None:
+        if self._sieve and self._sieve.pays_for(frontier.count, sum(keys.count for keys in seen)):
+            return self._sieve
+        return None
+
+    def _check_room(self, keys: int) -> None:
+        if (needed := keys * self.bytes_per_key) > self.room:
+            raise OutOfMemoryError(
+                f"the cpu engine may need {needed:,} bytes for {keys:,} states, "
+                f"and has {self.room:,}"
+            )
 
     def _sorting_step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         states = self._on_host(frontier)
@@ -116,7 +177,8 @@ class CpuEngine:
         return new
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
-        given, most = [self._on_host(first), self._on_host(second)], first.count + second.count
+        self._check_room(most := first.count + second.count)
+        given = [self._on_host(first), self._on_host(second)]
         if most * self._words > _WORDS_PER_LANE:
             return self._distinct(None, given, [])
         planes = np.empty((self._words, most), np.uint32)
@@ -140,17 +202,22 @@ class CpuEngine:
         return max(1, -(-frontier // max(1, pieces)))
 
     def _distinct(
-        self, frontier: _HostKeys | None, given: list[_HostKeys], visited: list[_HostKeys]
+        self,
+        frontier: _HostKeys | None,
+        given: list[_HostKeys],
+        visited: list[_HostKeys],
+        span: HashRange = ALL_HASHES,
     ) -> KeySet:
         """The frontier's neighbours and the given keys, less the visited. Empties `given`."""
         keys = sum(each.run.size for each in given)
         if frontier is not None:
             keys += frontier.run.size * self._generators
-        pool = self._new_pool(keys, self._lanes(keys))
+        pool = self._new_pool(keys, self._lanes(keys), span=span)
         if frontier is not None:
             self._expand(pool, frontier, self._moves)
-        while given:
-            self._in_parts(given.pop(), partial(add_keys, pool), pool.lanes, 8 * SCATTER_BLOCK)
+        if given:
+            self._add(pool, given, keys)
+            given.clear()
         return self._collect(pool, visited)
 
     def _lanes(self, keys: int) -> int:
@@ -160,8 +227,8 @@ class CpuEngine:
         least = 1 if lanes == 1 else lanes * _TASKS_PER_LANE
         return max(least, keys * self._words // _WORDS_PER_TASK)
 
-    def _new_pool(self, keys: int, lanes: int, most: int = 0) -> Pool:
-        pool, size = plan_pool(keys, self._words, lanes, most)
+    def _new_pool(self, keys: int, lanes: int, most: int = 0, span: HashRange = ALL_HASHES) -> Pool:
+        pool, size = plan_pool(keys, self._words, lanes, most, span)
         address = self._pool_memory.reserve(size)
         self._pool_memory.zero(pool.links)
         return place_pool(pool, address)
@@ -193,6 +260,18 @@ class CpuEngine:
     def _expand(self, pool: Pool, frontier: _HostKeys, moves: Moves | Sieve) -> None:
         work = partial(moves.expand, pool)
         self._in_parts(frontier, work, pool.lanes, moves.scratch_bytes, self._generators)
+
+    def _add(self, pool: Pool, given: list[_HostKeys], total: int) -> None:
+        scratch = self._lane_scratch(pool.lanes, 8 * SCATTER_BLOCK)
+        size = max(1, -(-total // self._tasks(total, pool.lanes)))
+        parts = [
+            keys.part(start, size) for keys in given for start in range(0, keys.run.size, size)
+        ]
+
+        def work(task: int, lane: int) -> None:
+            add_keys(pool, lane, parts[task].run, scratch[lane])
+
+        run_tasks(work, len(parts), pool.lanes)
 
     def _collect(self, pool: Pool, visited: list[_HostKeys]) -> KeySet:
         """Sorts every bucket, then joins them. A task is a range of buckets."""

@@ -21,6 +21,7 @@ from cayley_pallas.engines.cpu.native import entry_point, inner
 
 MIN_BUCKET_BITS = 2  # `dedup` uses two of the hash bits that a bucket's keys share.
 _MAX_BUCKET_BITS = 12  # With more buckets, the lines that are being filled leave the cache.
+MAX_RANGE_BITS = 32 - _MAX_BUCKET_BITS
 _QUICK_BUCKET_BITS = 10  # Past this, scattering slows enough that larger buckets are better.
 _BUCKET_LIMBS = 8192  # A bucket of this size is sorted inside the second-level cache.
 _PAGE_LIMBS = 512
@@ -31,6 +32,16 @@ _GRANT_BYTES = 5 << 20
 SCATTER_BLOCK = 512
 
 
+class HashRange(NamedTuple):
+    """The hashes whose top `bits` bits are `prefix`."""
+
+    bits: int
+    prefix: int
+
+
+ALL_HASHES = HashRange(0, 0)
+
+
 class Pool(NamedTuple):
     """Sizes, then the addresses of int64 arrays. A slot is `page << page_bits | offset`."""
 
@@ -38,6 +49,8 @@ class Pool(NamedTuple):
     limbs: int
     lanes: int
     bucket_bits: int
+    hash_bits: int  # that a bucket's keys share: those of the pool's range, then its own
+    first_bucket: int  # those bits, for bucket 0
     page_bits: int
     grant_bits: int  # A lane takes 2^this pages at a time.
     grants: int  # (1,) how many have been given
@@ -48,7 +61,9 @@ class Pool(NamedTuple):
     records: int
 
 
-def plan_pool(keys: int, words: int, lanes: int, most: int = 0) -> tuple[Pool, int]:
+def plan_pool(
+    keys: int, words: int, lanes: int, most: int = 0, span: HashRange = ALL_HASHES
+) -> tuple[Pool, int]:
     """A pool at address 0 that suits `keys` keys and can hold `most`, and its size in bytes."""
     limbs = (words + 1) // 2
     bucket_bits = (keys * limbs // _BUCKET_LIMBS).bit_length()
@@ -66,7 +81,16 @@ def plan_pool(keys: int, words: int, lanes: int, most: int = 0) -> tuple[Pool, i
     page_counts = cursors + 8 * chains
     links = page_counts + 8 * chains
     records = (links + 8 * pages + 63) & -64
-    sizes = (words, limbs, lanes, bucket_bits, page_bits, grant_bits)
+    sizes = (
+        words,
+        limbs,
+        lanes,
+        bucket_bits,
+        span.bits + bucket_bits,
+        span.prefix << bucket_bits,
+        page_bits,
+        grant_bits,
+    )
     return Pool(*sizes, 0, 64, cursors, page_counts, links, records), records + pages * page_bytes
 
 
@@ -83,7 +107,7 @@ def bytes_in_use(pool: Pool) -> int:
 
 def place_pool(pool: Pool, address: int) -> Pool:
     """Moves a planned pool to `address`. It is empty when all before `links` is zero."""
-    return Pool(*pool[:6], *[offset + address for offset in pool[6:]])
+    return Pool(*pool[:8], *[offset + address for offset in pool[8:]])
 
 
 @inner
@@ -99,10 +123,11 @@ def scatter(pool: Pool, lane: int, keys: Run, scratch: int) -> None:
     next_page = int64_at(pool.next_pages + 64 * lane)
     links, places = int64_at(pool.links), int64_at(scratch)
     high, low = uint32_at(keys.address), uint32_at(keys.address + 4 * keys.stride)
-    shift, offset_mask = 32 - pool.bucket_bits, (1 << pool.page_bits) - 1
+    shift, offset_mask = 32 - pool.hash_bits, (1 << pool.page_bits) - 1
+    bucket_mask = (1 << pool.bucket_bits) - 1
     for i in range(keys.size):
         top = np.int64(high[i])
-        bucket = top >> shift
+        bucket = top >> shift & bucket_mask
         slot = cursors[bucket]
         if slot & offset_mask == 0:
             page = next_page[0]

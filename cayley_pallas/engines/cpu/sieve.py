@@ -163,7 +163,7 @@ class Sieve:
         self._bits = np.empty(0, np.uint8)
         self._newest: weakref.ref[KeySet] | None = None
         self.size = math.factorial(self._points)
-        self.unmarked = self.size  # or more, as `mark` is not counted
+        self.unmarked = self.size  # an upper bound, which the engine lowers
 
     @property
     def bytes_held(self) -> int:
@@ -175,20 +175,24 @@ class Sieve:
         saves_time = candidates + visited >= _BREAK_EVEN * frontier
         return self.bytes_held > 0 or (saves_time and self.size // 8 <= 8 * candidates)
 
+    def most_new_after(self, frontier: KeySet) -> int:
+        return self.unmarked if self._newest and self._newest() is frontier else self.size
+
     def continues_from(self, frontier: KeySet) -> bool:
         """Whether the last step finished, and gave this frontier. If not, all marks are cleared."""
         newest, self._newest = self._newest, None
         if newest is not None and newest() is frontier:
             return True
+        self._bits = np.empty(0, np.uint8)  # Free the old bits first.
         # On huge pages, which must be whole and aligned, random reads miss the TLB far less.
-        memory = np.zeros(self.size // 8 + 2 * _HUGE_PAGE, np.uint8)
-        self._bits = memory[-address_of(memory) % _HUGE_PAGE :][: self.size // 8]
+        page = _HUGE_PAGE if self.size // 8 > _HUGE_PAGE else 64
+        memory = np.zeros(self.size // 8 + 2 * page, np.uint8)
+        self._bits = memory[-address_of(memory) % page :][: self.size // 8]
         self.unmarked = self.size
         return False
 
     def finish(self, new: KeySet) -> None:
         self._newest = weakref.ref(new)
-        self.unmarked -= new.count
 
     def mark(self, lane: int, keys: Run, scratch: int) -> None:
         tables = _Tables(self._points, address_of(self._bits), address_of(self._sources[-1]))

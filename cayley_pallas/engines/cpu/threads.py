@@ -30,7 +30,7 @@ def run_tasks(work: Callable[[int, int], object], tasks: int, lanes: int) -> Non
     The calling thread is lane 0, so it sees Ctrl-C between two tasks. An error on any lane
     cancels the tasks not yet begun, and is raised once the others have ended.
     """
-    if lanes == 1:
+    if lanes == 1 or tasks <= 1:
         for task in range(tasks):
             work(task, 0)
         return

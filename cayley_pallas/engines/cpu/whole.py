@@ -77,6 +77,8 @@ def _step(largest: Pool, room: _Workspace, job_at: int, seen: int, runs: int) ->
         largest.limbs,
         largest.lanes,
         bits,
+        bits,
+        largest.first_bucket,
         largest.page_bits,
         largest.grant_bits,
         largest.grants,

@@ -1,0 +1,222 @@
+"""An engine that keeps to a memory budget, and outlives the failures that it can.
+
+A step is first tried whole. If its sets or its work do not fit, the frontier is expanded in
+pieces, each giving a sorted run that the Store may spill, and the host joins the runs and
+subtracts the visited keys one range of hashes at a time.
+"""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cayley_pallas.engines.blocks import SpillFile, is_sharded
+from cayley_pallas.engines.budget import Budget
+from cayley_pallas.engines.interface import Engine, KeySet, key_set
+from cayley_pallas.engines.registry import create_engine
+from cayley_pallas.engines.store import Store
+from cayley_pallas.errors import CayleyPallasError, OutOfMemoryError
+from cayley_pallas.graphs.actions import Action
+
+if TYPE_CHECKING:
+    from cayley_pallas.engines.cpu.engine import CpuEngine
+
+_logger = logging.getLogger(__name__)
+ASKED_FOR = "it was asked for by name"
+_NEXT_ENGINE = {"pallas": "xla", "xla": "cpu"}
+_PIECE_DIVISOR = 4
+
+
+class StepReport(NamedTuple):
+    engine: str
+    reason: str
+    pieces: int
+    host_bytes: int  # sets and buffers in host memory, if `engine` is "cpu"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """JAX raises JaxRuntimeError or ValueError, with the status in the text.
+
+    A kernel that overflows the chip's on-core memory has the same status, but smaller pieces
+    would not help it.
+    """
+    text = str(error).lower()
+    exhausted = "resource_exhausted" in text and "vmem" not in text and "smem" not in text
+    return isinstance(error, MemoryError) or exhausted
+
+
+def _first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
+
+
+class BoundedEngine:
+    """Wraps the engine of one search.
+
+    With `in_lockstep`, other hosts run the same calls, so nothing may be retried or spilled.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        action: Action,
+        first: KeySet,
+        budget: Budget,
+        devices: Any = None,
+        in_lockstep: bool = False,
+    ) -> None:
+        self._name, self._reason = name, ASKED_FOR
+        self._may_fall_back = name == "auto"
+        self._action, self._first = action, first
+        self._budget, self._devices, self._in_lockstep = budget, devices, in_lockstep
+        self._engine = self._create()
+        self._host_engine: CpuEngine | None = None
+        self._refused_size = math.inf  # A whole step of this many keys ran out of memory.
+        self._piece_size = 0
+        self._pieces = self._fallbacks_logged = 0
+        self.store = Store(action.words, budget.layers, counts_accelerators=budget.chosen)
+        self.fallbacks: list[dict[str, str]] = []
+
+    def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        self._pieces = 1
+        if self._in_lockstep:
+            return self._engine.step(frontier, seen)
+        return self._with_fallback(lambda: self._step(frontier, seen))
+
+    def union(self, first: KeySet, second: KeySet) -> KeySet:
+        if self._in_lockstep:
+            return self._engine.union(first, second)
+        return self._with_fallback(lambda: self._union(first, second))
+
+    def report(self, keys: int) -> StepReport:
+        """Describes the last step, whose sets held this many keys."""
+        name, reason, ran = self._choice()
+        held = 4 * self._action.words * keys
+        if self._pieces > 1:
+            reason += f"; in {self._pieces:,} pieces to fit in memory, joined on the host"
+            held = min(held, self.store.share)
+        return StepReport(name, reason, self._pieces, held + getattr(ran, "working_bytes", 0))
+
+    def _create(self) -> Engine:
+        return create_engine(self._name, self._action, self._first, self._devices, self._budget)
+
+    def _choice(self) -> tuple[str, str, Engine]:
+        name = "cpu" if self._name == "auto" else self._name  # as it is for devices="cpu"
+        return getattr(self._engine, "choice", (name, self._reason, self._engine))
+
+    def _host(self) -> "CpuEngine":
+        from cayley_pallas.engines.cpu.engine import CpuEngine
+
+        own = getattr(self._engine, "cpu", self._engine)
+        if isinstance(own, CpuEngine):
+            return own
+        if self._host_engine is None:
+            self._host_engine = CpuEngine(self._action, memory_bytes=self._budget.work)
+        return self._host_engine
+
+    def _with_fallback(self, operation: Callable[[], KeySet]) -> KeySet:
+        """The operation's inputs are finished layers, so another engine can start from them."""
+        failed = None
+        while True:
+            try:
+                if failed:
+                    failed = self._name
+                    self._engine = self._create()
+                    failed = None
+                result = operation()
+                break
+            except Exception as error:
+                ours = isinstance(error, CayleyPallasError) and not is_out_of_memory(error)
+                failed = failed or self._choice()[0]
+                if ours or not self._may_fall_back or failed not in _NEXT_ENGINE:
+                    raise
+                self._fall_back(failed, _first_line(error))
+        if self._fallbacks_logged < len(self.fallbacks):
+            level = logging.INFO if self._fallbacks_logged else logging.WARNING
+            causes = [f"{each['from']} ({each['error']})" for each in self.fallbacks]
+            failures = " and ".join(causes[self._fallbacks_logged :])
+            _logger.log(
+                level, "Going on with the %s engine, after %s failed.", self._name, failures
+            )
+            self._fallbacks_logged = len(self.fallbacks)
+        return result
+
+    def _fall_back(self, failed: str, error: str) -> None:
+        self._name, self._reason = _NEXT_ENGINE[failed], f"{failed} failed"
+        self._devices = None if self._name == "cpu" else self._devices
+        self._refused_size, self._piece_size = math.inf, 0
+        self.fallbacks.append({"from": failed, "to": self._name, "error": error})
+
+    def _whole(
+        self, operation: Callable[[], KeySet], sets: list[KeySet], size: int
+    ) -> KeySet | None:
+        """Runs an operation in one go, or returns None if that does not fit."""
+        if size >= self._refused_size or not self.store.bring_in(sets):
+            return None
+        try:
+            result = operation()
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            foreseen = isinstance(error, OutOfMemoryError)
+            _logger.info("Retrying in pieces after %s", _first_line(error))
+        else:
+            return self.store.track(result)
+        if not foreseen:
+            self._refused_size = size
+            self._engine = self._create()  # The old one holds buffers, and copies of the sets.
+        return None
+
+    def _union(self, first: KeySet, second: KeySet) -> KeySet:
+        sets = [first, second]
+        both = self._whole(lambda: self._engine.union(*sets), sets, first.count + second.count)
+        return both or self._joined(sets, [])
+
+    def _step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        sets = list(dict.fromkeys([frontier, *seen]))
+        size = frontier.count * self._action.generators + sum(keys.count for keys in seen)
+        if new := self._whole(lambda: self._engine.step(frontier, seen), sets, size):
+            return new
+        piece_size = min(self._piece_size or self._host().most_states(), frontier.count)
+        while True:
+            try:
+                return self._step_in_pieces(frontier, seen, piece_size)
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
+                if piece_size == 1:
+                    raise OutOfMemoryError(
+                        "there is not enough memory to expand even one state at a time "
+                        f"(memory_limit is {self._budget.limit:,} bytes): {_first_line(error)}"
+                    ) from error
+                _logger.info("Retrying in smaller pieces after %s", _first_line(error))
+            self._piece_size = piece_size = max(1, piece_size // _PIECE_DIVISOR)
+
+    def _step_in_pieces(self, frontier: KeySet, seen: Sequence[KeySet], size: int) -> KeySet:
+        from cayley_pallas.engines.ranges import pieces_of
+
+        host, file = self._host(), SpillFile()
+        for keys in seen:
+            if not is_sharded(keys):
+                self.store.in_blocks(keys)  # The device needs the room.
+        on_host = self._engine is host or getattr(self._engine, "only_on_cpu", False)
+        sifting = on_host and host.start_sifting(frontier, seen, self.store.chunk_size)
+
+        def expanded(piece: np.ndarray) -> Iterator[np.ndarray]:
+            keys = key_set(piece)
+            yield (host.sift(keys) if sifting else self._engine.step(keys, [])).to_numpy()
+
+        pieces = pieces_of(self.store.in_blocks(frontier), size)
+        runs = [self.store.collect(expanded(piece), file) for piece in pieces]
+        self._pieces = len(runs)
+        new = self._joined(runs, [] if sifting else seen)
+        if sifting:
+            host.finish_sifting(frontier, new)
+        return new
+
+    def _joined(self, runs: Sequence[KeySet], seen: Sequence[KeySet]) -> KeySet:
+        from cayley_pallas.engines.ranges import join_by_range
+
+        wanted, visited = ([*map(self.store.in_blocks, sets)] for sets in (runs, seen))
+        return self.store.collect(join_by_range(self._host(), wanted, visited, self._host().room))

@@ -1,0 +1,257 @@
+"""Commits a search's finished layers to a folder, and resumes from them."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypedDict
+
+from cayley_pallas.engines.blocks import SpillFile, chunks
+from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.errors import CheckpointError
+from cayley_pallas.files.records import graph_fingerprint, packing_record
+from cayley_pallas.graphs.keys import KEY_FORMAT
+from cayley_pallas.search import checkpoint_files as files
+from cayley_pallas.search.history import Run
+from cayley_pallas.search.recorder import Recorder
+from cayley_pallas.search.walk import Walk
+
+_logger = logging.getLogger(__name__)
+
+# A quick search makes layers faster than a disk takes them, so it commits only some.
+_SHARE_OF_TIME = 0.12
+_FREE_SECONDS = 0.05
+_MOST_SECONDS_AT_RISK = 30.0
+_SECONDS_AFTER_INTERRUPT = 0.7
+_TIMED_BYTES = 1 << 22  # A smaller commit times the syncs, not the rate.
+
+
+class _State(TypedDict):
+    layer_sizes: list[int]
+    completed: bool
+    runs: list[list[int]]  # first depth, last depth, keys, checksum; the newest layer is last
+    stored: list[list[int]]  # depth, checksum
+
+
+_NOTHING = _State(layer_sizes=[], completed=False, runs=[], stored=[])
+
+
+def _generation(state: _State) -> int:
+    return len(state["layer_sizes"]) + state["completed"]
+
+
+@contextmanager
+def open_checkpoint(folder: Path, walk: Walk, recorder: Recorder) -> Iterator["Checkpoint"]:
+    if walk.in_lockstep:
+        import jax
+
+        folder /= f"host-{jax.process_index()}"
+    with files.locked(folder):
+        yield Checkpoint(folder, walk, recorder)
+
+
+class Checkpoint:
+    """A locked folder. Call `resume` first."""
+
+    def __init__(self, folder: Path, walk: Walk, recorder: Recorder) -> None:
+        self._folder, self._walk, self._recorder = folder, walk, recorder
+        self._words = walk.space.action.words
+        starts = hashlib.sha256(walk.first.to_numpy().astype("<u4").tobytes()).hexdigest()
+        self._search = {
+            "graph": graph_fingerprint(walk.graph),
+            "starts": files.digest([packing_record(walk.space.packing), starts]),
+            "key_format": KEY_FORMAT,
+            "words": self._words,
+        }
+        self._state = _NOTHING
+        self._failed = False
+        self._opened = self._committed = time.perf_counter()
+        self._fixed_seconds, self._seconds_per_byte = 0.002, 3e-9
+        self.commits, self.seconds = 0, 0.0
+        self.resumed_at: int | None = None
+
+    def resume(self) -> bool:
+        """Moves the walk to the newest layer, and gives the recorder all those before it.
+
+        Returns whether that layer is known to be the last.
+        """
+        contents = files.read_manifest(self._folder)
+        try:
+            states = self._checked(contents) if contents else [_NOTHING]
+            self._state = self._agreed(states)
+            if self._state["runs"]:
+                self._load()
+        except (LookupError, TypeError, ValueError) as error:
+            if isinstance(error, CheckpointError | OSError):
+                raise
+            raise files.damaged(self._folder, f"{files.MANIFEST} makes no sense") from error
+        if contents is None:  # Now other files can appear, and a bad folder is found out early.
+            self._write_manifest([_NOTHING])
+        self._opened = self._committed = time.perf_counter()
+        return self._state["completed"]
+
+    def commit_if_due(self) -> None:
+        now = time.perf_counter()
+        allowance = _FREE_SECONDS + _SHARE_OF_TIME * (now - self._opened) - self.seconds
+        overdue = now - self._committed > _MOST_SECONDS_AT_RISK
+        # Hosts fetch a layer together, so they cannot each go by their own clock.
+        if self._walk.in_lockstep or overdue or self._estimate() <= allowance:
+            self.commit()
+
+    def commit_after(self, error: BaseException) -> None:
+        """Saves what it can of a search that has failed, without delaying an interrupt."""
+        if self._walk.in_lockstep or self._failed:
+            return
+        if isinstance(error, KeyboardInterrupt) and self._estimate() > _SECONDS_AFTER_INTERRUPT:
+            return
+        try:
+            self.commit()
+        except Exception as second:
+            _logger.info("The checkpoint stays at its last commit: %s", second)
+
+    def commit(self) -> None:
+        try:
+            self._commit()
+        except OSError:
+            self._failed = True
+            # On a full disk, the runs of a commit that never happened are in the way. What
+            # the manifest names is read back, as the failure may have come after its rename.
+            self._remove_all_but((files.read_manifest(self._folder) or {}).get("states", []))
+            raise
+
+    def _commit(self) -> None:
+        position, old = self._position(), self._state
+        depth, completed = position[-1].last_depth, self._recorder.reason == "completed"
+        sizes = self._recorder.sizes[: depth + 1]
+        if len(sizes) <= depth or len(sizes) + completed <= _generation(old):
+            return
+        started, size = time.perf_counter(), self._bytes_to_write()
+        runs = [self._written(run) for run in position]
+        stored = old["stored"]
+        if depths := self._depths_to_store():
+            offset = 4 * self._words * sum(sizes[each] for each, _ in stored)
+            layers = (self._blocks(key_set(self._recorder.stored[each])) for each in depths)
+            checksums = files.write_stored(self._folder, offset, layers)
+            stored = stored + [list(pair) for pair in zip(depths, checksums, strict=True)]
+        new = _State(layer_sizes=sizes, completed=completed, runs=runs, stored=stored)
+        # Another host may be one commit behind when they all die.
+        self._write_manifest([new, old] if self._walk.in_lockstep else [new])
+
+        self._committed = time.perf_counter()
+        seconds = self._committed - started
+        self.commits, self.seconds = self.commits + 1, self.seconds + seconds
+        if size >= _TIMED_BYTES:
+            self._seconds_per_byte = seconds / size
+        else:
+            self._fixed_seconds = min(seconds, 2 * self._fixed_seconds)
+        _logger.info("Committed layer %d to %s in %.3g s", depth, self._folder, seconds)
+
+    def _position(self) -> tuple[Run, ...]:
+        return (
+            self._walk.position[-1:]
+            if self._recorder.reason == "completed"
+            else self._walk.position
+        )
+
+    def _depths_to_store(self) -> list[int]:
+        """The newest layer is among the runs, so it is stored by the next commit."""
+        first = max(0, len(self._state["layer_sizes"]) - 1)
+        return [depth for depth in range(first, self._walk.depth) if depth in self._recorder.stored]
+
+    def _committed_run(self, run: Run) -> list[int] | None:
+        span = [run.first_depth, run.last_depth]
+        return next((entry for entry in self._state["runs"] if entry[:2] == span), None)
+
+    def _bytes_to_write(self) -> int:
+        keys = sum(run.keys.count for run in self._position() if not self._committed_run(run))
+        keys += sum(self._recorder.stored[depth].shape[1] for depth in self._depths_to_store())
+        return 4 * self._words * keys
+
+    def _estimate(self) -> float:
+        return self._fixed_seconds + self._seconds_per_byte * self._bytes_to_write()
+
+    def _blocks(self, keys: KeySet) -> Iterator[Any]:
+        return chunks(keys, files.block_size(self._words))
+
+    def _written(self, run: Run) -> list[int]:
+        if entry := self._committed_run(run):
+            return entry
+        path = self._folder / files.run_name(run.first_depth, run.last_depth)
+        checksum = files.write_run(path, self._blocks(run.keys))
+        return [run.first_depth, run.last_depth, run.keys.count, checksum]
+
+    def _write_manifest(self, states: list[_State]) -> None:
+        title = self._walk.graph.title
+        files.write_manifest(self._folder, {**self._search, "title": title, "states": states})
+        self._state = states[0]
+        self._remove_all_but(states)
+
+    def _remove_all_but(self, states: list[_State]) -> None:
+        names = {files.run_name(*entry[:2]) for state in states for entry in state["runs"]}
+        files.remove_all_but(self._folder, names)
+
+    def _checked(self, contents: dict[str, Any]) -> list[_State]:
+        title = f" ({contents['title']:.80})" if contents["title"] else ""
+        differences = {
+            "graph": f"belongs to another graph{title}",
+            "key_format": "was written by a version of cayley-pallas with another key format",
+            "starts": "belongs to a search of this graph from other start states",
+        }
+        for name, difference in differences.items():
+            if contents[name] != self._search[name]:
+                raise CheckpointError(
+                    f"the checkpoint in {self._folder} {difference}; use another folder"
+                )
+        return contents["states"]
+
+    def _agreed(self, states: list[_State]) -> _State:
+        """The newest state that every host has."""
+        if not self._walk.in_lockstep:
+            return states[0]
+        from cayley_pallas.engines.shards import least_of_hosts
+
+        least = least_of_hosts(self._walk.devices, _generation(states[0]))
+        agreed = [state for state in states if _generation(state) == least]
+        if not least_of_hosts(self._walk.devices, len(agreed)):
+            raise CheckpointError(
+                f"the hosts' checkpoints in {self._folder.parent} are at different layers; "
+                "copy one host's folder to the names of all the others"
+            )
+        return agreed[0]
+
+    def _load(self) -> None:
+        recorder, store, sizes = self._recorder, self._walk.engine.store, self._state["layer_sizes"]
+        file = SpillFile()
+
+        def read(name: str, offset: int, count: int, checksum: int) -> KeySet:
+            blocks = files.read_keys(self._folder / name, offset, self._words, count, checksum)
+            return store.collect(blocks, file)
+
+        position = [
+            Run(read(files.run_name(first, last), 0, count, checksum), first, last)
+            for first, last, count, checksum in self._state["runs"]
+        ]
+        if position[-1].first_depth != len(sizes) - 1 or position[-1].keys.count != sizes[-1]:
+            raise ValueError("the last run is not the newest layer")
+        stored, offset = {}, 0
+        for depth, checksum in self._state["stored"]:
+            stored[depth] = read(files.STORED, offset, sizes[depth], checksum)
+            offset += 4 * self._words * sizes[depth]
+
+        for depth, size in enumerate(sizes[:-1]):
+            if recorder.wants(size):
+                if depth not in stored:
+                    raise CheckpointError(
+                        f"the checkpoint in {self._folder} did not keep layer {depth}; resume "
+                        f"with max_layer_size_to_store below {size:,}, or use another folder"
+                    )
+                recorder.stored[depth] = store.keep(stored.pop(depth))
+            recorder.record_size(size)
+            recorder.decide()
+            if recorder.reason:
+                break
+        self._walk.resume(position)
+        self.resumed_at = len(sizes) - 1
+        _logger.info("Resuming from layer %d in %s", self.resumed_at, self._folder)

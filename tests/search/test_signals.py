@@ -1,0 +1,109 @@
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import cayley_pallas as cp
+from tests.search.test_memory_limit import assert_same
+
+LRX = cp.families.lrx(6)
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+def send_at(depth, number):
+    return lambda layer: layer.depth == depth and signal.raise_signal(number)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_exception_carries_the_finished_layers(number, tmp_path):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may have hidden it.
+    try:
+        with pytest.raises(cp.SearchInterrupted) as caught:
+            cp.bfs(LRX, stop_condition=send_at(4, number), checkpoint=tmp_path)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    partial = caught.value.result
+    assert caught.value.signal == number
+    assert not isinstance(caught.value, Exception)
+    assert (partial.layer_sizes, partial.stop_reason) == ([1, 3, 6, 11, 20], "interrupted")
+    assert len(partial.last_layer) == 20
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    resumed = cp.bfs(LRX, checkpoint=tmp_path)
+    assert resumed.metrics["resumed_at"] == 4
+    assert_same(resumed, cp.bfs(LRX))
+
+
+def test_an_interrupt_anywhere_leaves_a_true_result_and_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    graph, driver = cp.families.lx(5), str(Path(cp.__file__).parent / "search")
+    expected, partials = cp.bfs(graph), 0
+    for point in range(150, 1500, 23):
+        lines = iter(range(10**9))
+
+        def trace(frame, event, _, lines=lines, point=point):
+            name = frame.f_code.co_filename
+            if not name.startswith(driver) or name.endswith(("signals.py", "_files.py")):
+                return None
+            if event == "line" and next(lines) == point:
+                raise KeyboardInterrupt
+            return trace
+
+        old_trace = sys.gettrace()
+        try:
+            sys.settrace(trace)
+            cp.bfs(graph, checkpoint=tmp_path / str(point))
+        except KeyboardInterrupt as interrupt:
+            if result := getattr(interrupt, "result", None):
+                partials += 1
+                assert result.layer_sizes == expected.layer_sizes[: len(result.layer_sizes)]
+                assert list(result.layers) == list(range(len(result.layer_sizes)))
+        finally:
+            sys.settrace(old_trace)
+        assert_same(cp.bfs(graph, checkpoint=tmp_path / str(point)), expected)
+    assert partials > 40
+
+
+def test_a_programs_own_handler_stays():
+    received = []
+    before = signal.signal(signal.SIGTERM, lambda *_: received.append(True))
+    try:
+        assert cp.bfs(LRX, stop_condition=send_at(2, signal.SIGTERM)).completed
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert received == [True]
+
+
+def test_other_threads_can_search():
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(cp.bfs, LRX).result().completed
+
+
+def test_a_sweep_keeps_its_finished_graphs():
+    graphs = [cp.families.lrx(4), cp.families.lrx(6), cp.families.lrx(3)]
+    with pytest.raises(cp.SearchInterrupted) as caught:
+        cp.bfs_many(graphs, stop_condition=send_at(9, signal.SIGTERM))
+    assert [result and result.diameter for result in caught.value.results] == [6, None, None]
+
+
+def test_the_command_line_prints_what_is_finished():
+    script = (
+        "import logging, sys; from cayley_pallas.cli.main import main;"
+        "logging.basicConfig(level=logging.INFO); sys.exit(main())"
+    )
+    command = [sys.executable, "-c", script, "bfs", "pancake", "14", "--memory-limit", "200MB"]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=Path(cp.__file__).parents[1], **options) as search:
+        try:
+            assert any("Layer 6:" in line for line in search.stderr)
+            search.terminate()
+            printed, said = search.communicate(timeout=30)
+        finally:
+            search.kill()
+    assert search.returncode in (130, 143)
+    assert "interrupted" in printed
+    assert "Traceback" not in said
+    assert printed.split("\n")[-3].split()[0] in ("6", "7")

@@ -17,7 +17,6 @@ class Case(NamedTuple):
     arguments: Callable[[int], tuple[np.ndarray, ...]]  # for this many items
     ours: Callable[..., Any]  # takes them, and `engine`
     plain: Callable[..., Any]
-    sorts: bool = True  # The compiler can profile only a small sort.
 
 
 def _values(count: int) -> tuple[np.ndarray]:
@@ -57,15 +56,13 @@ CASES = {
         lambda count: (*_states(count), _MOVES),
         ops.apply_permutations,
         lambda states, moves: states[:, moves].swapaxes(0, 1),
-        sorts=False,
     ),
     "matmul": Case(
         _matrices,
         lambda left, right, engine: ops.matmul(left, right, _MODULO, engine=engine),
         _plain_matmul,
-        sorts=False,
     ),
-    "hash_states": Case(_states, ops.hash_states, _dot_hashes, sorts=False),
+    "hash_states": Case(_states, ops.hash_states, _dot_hashes),
     "sort": Case(_values, ops.sort, lambda values: jnp.sort(values, stable=False)),
     "unique": Case(
         _values,

@@ -8,6 +8,7 @@ take their schedules times their trips, as the step does. Every figure is modell
 """
 
 import argparse
+import os
 from functools import cache, partial
 from typing import Any, NamedTuple
 from unittest import mock
@@ -30,7 +31,9 @@ from cayley_pallas.kernels.sort import sort_keys
 from cayley_pallas.kernels.tiles import Counted
 from cayley_pallas.ops import backends
 
-SORTED_ITEMS, OTHER_ITEMS = 2**16, 2**20
+ITEMS = 2**16  # The compiler takes minutes to profile a larger sort.
+# As for large arrays. XLA would keep these in VMEM, and the profiler aborts on a copy within it.
+_ALL_IN_HBM = "--xla_msa_enable=false"
 _STAND_IN = "stand_in"
 
 
@@ -42,10 +45,8 @@ class Call(NamedTuple):
 
 
 def _estimates(chip: str, function: Any, name: str) -> dict[str, int]:
-    case = CASES[name]
     with jax.enable_x64(True):
-        arguments = case.arguments(SORTED_ITEMS if case.sorts else OTHER_ITEMS)
-        return compile_and_dump(chip, function, *arguments).estimates
+        return compile_and_dump(chip, function, *CASES[name].arguments(ITEMS)).estimates
 
 
 def _plain_cycles(chip: str, name: str) -> int:
@@ -132,14 +133,13 @@ def call_cycles(chip: str, call: Call) -> int:
 
 
 def describe(chip: str, name: str) -> str:
-    items = SORTED_ITEMS if CASES[name].sorts else OTHER_ITEMS
     estimates, calls = worker("estimates").submit(_static_part, chip, name).result()
     folds = sum(cycles for op, cycles in estimates.items() if op.split(".")[0].endswith("_states"))
-    kernels = (folds + sum(call_cycles(chip, call) for call in calls)) / items
-    glue = (sum(estimates.values()) - folds) / items
-    plain = worker("estimates").submit(_plain_cycles, chip, name).result() / items
+    kernels = (folds + sum(call_cycles(chip, call) for call in calls)) / ITEMS
+    glue = (sum(estimates.values()) - folds) / ITEMS
+    plain = worker("estimates").submit(_plain_cycles, chip, name).result() / ITEMS
     return (
-        f"{name:19}{items:>10,}{kernels + glue:9.2f}{kernels:9.2f}{glue:9.2f}"
+        f"{name:19}{kernels + glue:9.2f}{kernels:9.2f}{glue:9.2f}"
         f"{plain:9.2f}{plain / (kernels + glue):8.1f}x"
     )
 
@@ -153,8 +153,9 @@ def main() -> None:
         parser.error(aot.WHY_NO_LIBTPU)
     if unknown := set(options.names) - CASES.keys():
         parser.error(f"unknown operation {min(unknown)!r}; choose from {', '.join(CASES)}")
-    print(f"Modelled cycles for each item on {options.chip}, with {aot.compiler_version()}")
-    print(f"{'':19}{'items':>10}{'ours':>9}{'kernels':>9}{'XLA':>9}{'jnp':>9}{'gain':>9}")
+    os.environ["LIBTPU_INIT_ARGS"] = f"{os.environ.get('LIBTPU_INIT_ARGS', '')} {_ALL_IN_HBM}"
+    print(f"Modelled cycles for each of {ITEMS:,} items on {options.chip}, with {aot.compiler_version()}")
+    print(f"{'':19}{'ours':>9}{'kernels':>9}{'XLA':>9}{'jnp':>9}{'gain':>9}")
     for name in options.names or CASES:
         print(describe(options.chip, name), flush=True)
 

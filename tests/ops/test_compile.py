@@ -19,7 +19,7 @@ def kernels_for_v6e(function, *arguments):
     return text.count('custom_call_target="tpu_custom_call"')
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.sorts])
+@pytest.mark.parametrize("name", ["apply_permutations", "matmul", "hash_states"])
 @pytest.mark.parametrize("x64", [False, True])
 def test_a_fold_compiles(name, x64):
     case = CASES[name]

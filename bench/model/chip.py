@@ -110,16 +110,20 @@ def _schedules(chip: str, words: int, rung: Rung) -> dict[str, Schedule]:
     return schedules_in(compile_and_dump(chip, *step_on_shapes(words, rung)))
 
 
-def _glue_cycles(chip: str) -> int:
-    """They are the same at every size, so take the step that is quickest to compile."""
-    estimates = compile_and_dump(chip, *step_on_shapes(2, Rung(Config(1), 4096))).estimates
+@cache
+def _glue_cycles() -> int:
+    """They are the same at every size, so take the step that is quickest to compile.
+
+    v6e's few thousand cycles stand for every chip's: for v5e the estimator aborts.
+    """
+    estimates = compile_and_dump("v6e", *step_on_shapes(2, Rung(Config(1), 4096))).estimates
     return sum(cycles for name, cycles in estimates.items() if _kernel_of(name) not in KERNELS)
 
 
 @cache
 def _chip_estimates(chip: str) -> tuple[Dma, int]:
     jobs = worker("estimates")
-    return jobs.submit(_dma_speed, chip).result(), jobs.submit(_glue_cycles, chip).result()
+    return jobs.submit(_dma_speed, chip).result(), jobs.submit(_glue_cycles).result()
 
 
 @cache

@@ -4,6 +4,7 @@ import argparse
 import difflib
 import importlib
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -81,9 +82,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has had enough. Python flushes once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         _report("error", "interrupted")
-        return _INTERRUPTED
+        return 128 + getattr(stop, "signal", signal.SIGINT)  # as a shell reports a signal
     except Exception as error:
         if os.environ.get("CAYLEY_PALLAS_TRACEBACK"):
             raise

@@ -1,0 +1,72 @@
+"""The README's code, the examples and the notebook run, and the manual's links lead somewhere."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cayley_pallas as cp
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = ROOT / "docs" / "examples"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def output_of(code, folder):
+    (folder / "script.py").write_text(code)
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "MPLBACKEND": "agg"}
+    command = [sys.executable, "script.py"]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_readme_prints_what_its_comments_say(tmp_path):
+    code = "".join(re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL))
+    promised = re.findall(r"^print\(.*\)  # (.*)$", code, re.MULTILINE)
+    assert promised
+    assert output_of(code, tmp_path).splitlines() == promised
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("growth", "11 flips:    73,232 stacks"),
+        ("sweep", "of 1000 pairs generate S7"),
+        ("beyond_memory", "Resumed at depth 8: .*39,916,800 states"),
+        ("train_and_solve", "model: .*found"),
+    ],
+)
+def test_example(name, expected, tmp_path):
+    assert re.search(expected, output_of((EXAMPLES / f"{name}.py").read_text(), tmp_path), re.I)
+
+
+@pytest.mark.slow
+def test_the_notebook(tmp_path):
+    cells = json.loads((EXAMPLES / "engines.ipynb").read_text())["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    assert "pallas compiling" in output_of(code, tmp_path)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_api_page_names_everything_public():
+    page = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in cp.__all__ if not re.search(rf"`{name}\b", page)] == []

@@ -27,7 +27,7 @@ COMMANDS = (
     "cache",
 )
 
-_FAILED, _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 1, 2, 130, 141
+_FAILED, _BAD_INPUT, _BROKEN_PIPE = 1, 2, 141
 
 
 class _Parser(argparse.ArgumentParser):

@@ -36,7 +36,7 @@ class Budget(NamedTuple):
         return self._usable() * 4 // 10
 
     def _usable(self) -> int:
-        return max(self.limit * 7 // 10, self.limit * 9 // 10 - _COMPILER_BYTES)
+        return max(self.limit * 6 // 10, self.limit * 9 // 10 - _COMPILER_BYTES)
 
 
 def budget_for(memory_limit: Any) -> Budget:

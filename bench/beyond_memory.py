@@ -86,7 +86,7 @@ def main() -> int:
     if args.repeats < 1:
         parser.error("--repeats must be at least 1")
 
-    measure({"n": 10, "memory_limit": "20MB"})  # Fills the cache.
+    measure({"n": 10, "memory_limit": "20MB"})  # Fills the cache of compiled code.
     jobs: dict[str, dict[str, Any]] = {
         "no limit": {},
         'memory_limit="200MB"': {"memory_limit": "200MB"},

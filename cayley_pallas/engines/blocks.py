@@ -170,11 +170,11 @@ def chunks(keys: KeySet, size: int) -> Iterator[np.ndarray]:
         for part in keys.parts():  # type: ignore[attr-defined]
             yield from (part[:, start : start + size] for start in range(0, part.shape[1], size))
         return
+    # A device's keys are fetched once. Others are not held, as a Store may move them meanwhile.
+    fetched = None if isinstance(keys.planes, Blocks | np.ndarray) else keys.to_numpy()
     for start in range(0, keys.count, size):
         stop = min(start + size, keys.count)
-        planes = keys.planes  # A Store may move the keys between two chunks.
-        yield (
-            planes.read(start, stop)
-            if isinstance(planes, Blocks)
-            else keys.to_numpy()[:, start:stop]
-        )
+        if isinstance(keys.planes, Blocks):
+            yield keys.planes.read(start, stop)
+        else:
+            yield (keys.to_numpy() if fetched is None else fetched)[:, start:stop]

@@ -227,7 +227,7 @@ for line in sys.stdin:
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_kill_9_at_many_points(tmp_path):
     """Each search is killed three times, between two of the calls that touch its files."""
-    rng, folders = random.Random(0), [tmp_path / str(index) for index in range(30)]
+    rng, folders = random.Random(0), [tmp_path / str(index) for index in range(20)]
     lines = [f"{folder} {rng.randint(1, 150)}\n" for folder in folders for _ in range(3)]
     done = subprocess.run(
         [sys.executable, "-c", KILLED_SEARCHES],

@@ -54,8 +54,8 @@ def expand_run(tiles: range, action: PermutationAction, config: Config) -> Kerne
     return KernelRun("expand", trips, count - 1, loads + 1)
 
 
-def merge_run(tiles: int) -> KernelRun:
-    passes = (tiles - 1).bit_length()
+def merge_run(tiles: int, runs: int | None = None) -> KernelRun:
+    passes = ((runs or tiles) - 1).bit_length()
     trips = [
         Trips("merge_runs", 1, "merge"),
         Trips("each_pass", passes, "merge"),

@@ -20,7 +20,9 @@ def devices_of(platform: str) -> Devices:
         return tuple(jax.devices(platform))
     except (RuntimeError, AssertionError) as error:  # JAX asserts if no backend at all starts.
         reason = " ".join(str(error).split()).rstrip(".") or "it has no backend"
-        message = f"JAX found no {platform.upper()} ({reason})"
+        message = f"JAX found no {platform.upper()}"
+        if not reason.startswith("Unknown backend"):  # That says no more than this does.
+            message += f" ({reason})"
         if allowed := jax.config.values["jax_platforms"]:
             message += f"; JAX_PLATFORMS is {allowed!r}"
         elif platform in _EXTRAS:

@@ -10,6 +10,7 @@ import numpy as np
 
 from cayley_pallas.engines import device_keys
 from cayley_pallas.engines.auto import Choice
+from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.devices import Devices, local
 from cayley_pallas.engines.interface import Engine, KeySet
 from cayley_pallas.engines.jax_runtime import prepare_jax
@@ -46,7 +47,9 @@ def engine_on(
     """`create_engine` for devices that `select_devices` gave, using `memory_bytes` of each."""
     if name == "auto":
         on_devices = partial(engine_on, action=action, devices=devices, memory_bytes=memory_bytes)
-        return ByCountEngine(action, devices, on_devices, create_engine("cpu", action, search_from))
+        return ByCountEngine(
+            action, devices, on_devices, CpuEngine(action, memory_bytes=memory_bytes)
+        )
     if name == "cpu":
         if preferred_engine(devices) != "cpu":
             raise InputError(
@@ -117,21 +120,26 @@ class ByCountEngine:
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         keys = frontier.count * self._generators + sum(old.count for old in seen)
-        self.choice = self._choose(keys)
-        return self.choice.engine.step(frontier, seen)
+        return self._choose(keys).step(frontier, seen)
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
-        return self._choose(first.count + second.count).engine.union(first, second)
+        return self._choose(first.count + second.count).union(first, second)
 
-    def _choose(self, keys: int) -> Choice:
+    def _choose(self, keys: int) -> Engine:
         if keys < SMALL_STEP_KEYS:
-            return self._small
-        if self._large is None:
+            self.choice = self._small
+        elif self._large:
+            self.choice = self._large
+        else:
             name, reason = preferred_engine(self._devices), f"on {describe(self._devices)}"
             try:
-                self._large = Choice(name, f"{reason}, as asked", self._on_devices(name))
+                self._start(name, f"{reason}, as asked")
             except InputError as error:
                 if name == "xla":
                     raise
-                self._large = Choice("xla", f"{reason}; {error}", self._on_devices("xla"))
-        return self._large
+                self._start("xla", f"{reason}; {error}")
+        return self.choice.engine
+
+    def _start(self, name: str, reason: str) -> None:
+        self.choice = Choice(name, reason, self._small.engine)  # Names the culprit if this fails.
+        self.choice = self._large = Choice(name, reason, self._on_devices(name))

@@ -85,18 +85,24 @@ def step_on_shards(
     return run(frontier, visited, moves, counts)
 
 
-@partial(jax.jit, static_argnames=("probe", "rung", "devices"))
+@partial(jax.jit, static_argnames=("rung", "devices"))
 def combine_on_shards(
-    first: Counted, second: Counted, keep_second: Any, *, probe: bool, rung: Rung, devices: Devices
+    first: Counted, second: Counted, keep_second: Any, *, rung: Rung, devices: Devices
 ) -> _Reported:
     def on_one(first: Counted, second: Counted, keep_second: jax.Array) -> _Reported:
-        first, second = _own(first), _own(second)
-        if probe:
-            second = narrow(second, first, rung.config)
-        return _reported(combine(first, second, keep_second, rung.tiles, rung.config))
+        return _reported(combine(_own(first), _own(second), keep_second, rung.tiles, rung.config))
 
     run = on_each_device(on_one, devices, (_SET, _SET, WHOLE), (SPLIT, WHOLE))
     return run(first, second, keep_second)
+
+
+@partial(jax.jit, static_argnames=("rung", "devices"))
+def narrow_on_shards(run: Counted, few: Counted, *, rung: Rung, devices: Devices) -> Counted:
+    def on_one(run: Counted, few: Counted) -> Counted:
+        keys, size = narrow(_own(run), _own(few), rung.config)
+        return Counted(keys, lax.all_gather(size, AXIS))
+
+    return on_each_device(on_one, devices, (_SET, _SET), _SET)(run, few)
 
 
 class PallasShardCalls:
@@ -124,25 +130,28 @@ class PallasShardCalls:
         )
 
     def subtract(self, keys: Shards, visited: Shards, rung: Rung) -> Shards:
-        probe = rung.should_probe(keys.fullest, visited.fullest)
-        return self._combine(keys, visited, rung, keep_second=False, probe=probe)
+        first, second = self._on(rung, keys), self._on(rung, visited)
+        if rung.should_probe(keys.fullest, visited.fullest):
+            part = narrow_on_shards(second, first, rung=rung, devices=self._devices)
+            # Sizes from the host, as in every other call, so that one compilation serves all.
+            second = part._replace(size=np.asarray(part.size))
+        return self._combine(first, second, rung, keep_second=False)
 
     def union(self, first: Shards, second: Shards, rung: Rung | None = None) -> Shards:
         needed = [first, second]
         while True:
             if rung is None or not all(rung.holds(shards.fullest) for shards in needed):
                 rung = fitting_rungs(self._ladder, *needed)[0]
-            result = self._combine(first, second, rung, keep_second=True, probe=False)
+            result = self._combine(
+                self._on(rung, first), self._on(rung, second), rung, keep_second=True
+            )
             if rung.holds(result.fullest):
                 return result
             needed = [replace(result, array=None)]  # The counts are right, but keys are missing.
             del result
 
-    def _combine(
-        self, first: Shards, second: Shards, rung: Rung, *, keep_second: bool, probe: bool
-    ) -> Shards:
-        both = self._on(rung, first), self._on(rung, second)
-        run = partial(combine_on_shards, *both, np.bool_(keep_second), probe=probe)
+    def _combine(self, first: Counted, second: Counted, rung: Rung, *, keep_second: bool) -> Shards:
+        run = partial(combine_on_shards, first, second, np.bool_(keep_second))
         result = self._exactly(run, rung)
         assert result is not None
         return result

@@ -24,6 +24,9 @@ def sharded_ladder(ladder: list[Rung], devices: int) -> list[Rung]:
         raise OutOfMemoryError(
             f"each device has too little memory to exchange keys with {devices - 1} others"
         )
+    if ladder[-1].config.mode == "compiled":
+        # Spare capacity costs a chip no time, and a low rung would send mostly padding.
+        return ladder[-1:]
     return list(dict.fromkeys(Rung(rung.config, max(rung.tiles, least)) for rung in ladder))
 
 

@@ -36,6 +36,8 @@ _SET = Counted(SPLIT, WHOLE)  # type: ignore[arg-type]
 _LARGEST_CAPACITY = 1 << 29  # Three such arrays are sorted together, with int32 ranks.
 # The slots and two sorts hold several copies of the candidates, and the layers need room too.
 _MEMORY_OVER_CANDIDATES = 24
+# Two sets are sorted together, in several copies, beside the layers.
+_MEMORY_OVER_SHARD = 10
 # A binary search for one key costs about as much as sorting this many.
 _KEYS_PER_PROBE = 64
 # A slot has room for this many standard deviations above a fair share.
@@ -113,8 +115,9 @@ class XlaShardCalls:
         with jax.default_device(local(self._devices)[0]):
             self._moves = replicated(reference_moves(action, self._table_size), self._devices)
         self._words, self._generators = action.words, action.generators
-        key_bytes = 4 * (action.words + 1) * _MEMORY_OVER_CANDIDATES
-        candidates = min(memory_bytes // key_bytes, _LARGEST_CAPACITY)
+        tagged_keys = memory_bytes // (4 * (action.words + 1))
+        self._largest = min(tagged_keys // _MEMORY_OVER_SHARD, _LARGEST_CAPACITY)
+        candidates = min(tagged_keys // _MEMORY_OVER_CANDIDATES, _LARGEST_CAPACITY)
         self._widest = 1 << (max(1, candidates // self._table_size).bit_length() - 1)
         self._splitter = splitter
         self._mix = mix
@@ -161,10 +164,10 @@ class XlaShardCalls:
         return Shards(self._devices, keys, tuple(np.asarray(counts).tolist()))
 
     def _on(self, shards: Shards, capacity: int) -> Counted:
-        if capacity > _LARGEST_CAPACITY:
+        if capacity > self._largest:
             raise OutOfMemoryError(
-                f"the xla engine holds up to {_LARGEST_CAPACITY:,} states of a set on a device, "
-                f"and a shard has {shards.fullest:,}; use more devices"
+                f"a shard of {shards.fullest:,} states is too large for the xla engine on its "
+                "device; use more devices"
             )
         array = self._splitter.place(shards, (self._words, capacity))
         return Counted(array, np.array(shards.counts, np.int32))  # type: ignore[arg-type]

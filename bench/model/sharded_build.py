@@ -1,0 +1,41 @@
+"""The sharded step, compiled ahead of time for a slice."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import NamedSharding
+
+from bench import aot
+from bench.shapes import step_on_shapes
+from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.engines.sharded_pallas import combine_on_shards, narrow_on_shards, step_on_shards
+from cayley_pallas.engines.shards import SPLIT, WHOLE, mesh_of
+from cayley_pallas.graphs.keys import MIX
+from cayley_pallas.kernels.tiles import Counted
+
+
+def compile_sharded(topology: str, words: int, rung: Rung, *, combine: bool = False) -> Any:
+    """The step, or else a probe and a subtraction, as the engine calls them on every chip."""
+    devices = tuple(aot.devices(topology))
+    mesh = mesh_of(devices)
+
+    def abstract(shape: tuple[int, ...], dtype: Any, spec: Any = WHOLE) -> Any:
+        return jax.ShapeDtypeStruct(shape, dtype, sharding=NamedSharding(mesh, spec))
+
+    planes = abstract(rung.config.shape(len(devices) * words, rung.tiles), np.uint32, SPLIT)
+    keys = Counted(planes, abstract((len(devices), 2), np.int32))
+    moves = jax.tree.map(lambda x: abstract(x.shape, x.dtype), step_on_shapes(words, rung)[3])
+    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+        if combine:
+
+            def subtract(few: Counted, run: Counted, keep: jax.Array) -> Any:
+                part = narrow_on_shards(run, few, rung=rung, devices=devices)
+                return combine_on_shards(few, part, keep, rung=rung, devices=devices)
+
+            lowered = jax.jit(subtract).lower(keys, keys, abstract((), np.bool_))
+        else:
+            lowered = step_on_shards.lower(
+                keys, keys, moves, abstract((3,), np.int32), rung=rung, mix=MIX, devices=devices
+            )
+        return lowered.compile()

@@ -1,0 +1,75 @@
+import math
+import re
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from bench import aot
+from bench.model.large_searches import LRX_15, PANCAKE_13, PANCAKE_14
+from bench.model.links import Slice
+from bench.model.searches import PANCAKE_12
+from bench.model.sharded_build import compile_sharded
+from bench.model.sharded_calls import count_sharded_search, longest_range
+from cayley_pallas.engines.pallas_plan import chip_ladder
+from cayley_pallas.errors import OutOfMemoryError
+
+V6E_BYTES = 33_550_235_648
+LADDER = chip_ladder("v6e", 2, V6E_BYTES)
+
+
+def test_the_large_searches_reach_every_permutation():
+    totals = [sum(search.layer_sizes) for search in (PANCAKE_13, PANCAKE_14, LRX_15)]
+    assert totals == [math.factorial(n) for n in (13, 14, 15)]
+
+
+@pytest.mark.parametrize("sides", [(2, 2), (2, 4), (4, 4), (4, 8)])
+def test_the_busiest_link_against_routing_every_pair(sides):
+    load = {}
+    for source in np.ndindex(sides):
+        for target in np.ndindex(sides):
+            here = list(source)
+            for axis in (0, 1):
+                while here[axis] != target[axis]:
+                    link = (*here, axis, way := np.sign(target[axis] - here[axis]))
+                    load[link] = load.get(link, 0) + 1
+                    here[axis] += way
+    assert Slice(*sides).slots_on_busiest_link == max(load.values())
+
+
+def test_padding_lengthens_the_ranges():
+    random = np.random.default_rng(0)
+    assert longest_range(80, 0, 0, 1 << 17, 8, random) in (11, 12)
+    assert longest_range(80, 40, (1 << 17) - 1, 1 << 17, 8, random) > 13
+
+
+def test_the_model_expands_every_candidate_and_knows_what_fits():
+    pieces = count_sharded_search(PANCAKE_12, LADDER, 8).pieces
+    expanded = sum(len(p.tiles) * p.rung.config.tile_keys for p in pieces if not p.overflowed)
+    assert 1 <= 8 * expanded / PANCAKE_12.candidates < 1.05
+    count_sharded_search(PANCAKE_14, LADDER, 64)
+    with pytest.raises(OutOfMemoryError):
+        count_sharded_search(PANCAKE_14, LADDER, 32)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not aot.LIBTPU_EXISTS, reason=aot.WHY_NO_LIBTPU)
+@pytest.mark.parametrize(
+    ("topology", "words", "x64"), [("v6e:2x4", 2, False), ("v6e:4x4", 3, True)]
+)
+def test_the_sharded_step_compiles_and_fits(topology, words, x64):
+    assert aot.memory_bytes("v6e") == V6E_BYTES
+    config = replace(LADDER[-1].config, squares=1)  # It compiles soonest.
+    rung = chip_ladder("v6e", words, V6E_BYTES, config)[-1]
+    with jax.enable_x64(x64):
+        executable = compile_sharded(topology, words, rung)
+        if x64:
+            compile_sharded(topology, words, rung, combine=True)
+    text, memory = executable.as_text(), executable.memory_analysis()
+    assert text.count('custom_call_target="tpu_custom_call"') == 7
+    assert len(re.findall(r"u32\[[\d,]*128,128\]\S* all-to-all\(", text)) == 1
+    assert not re.search(r" (sort|scatter|gather)\(", text)
+    # Beside the step's own arrays, a chip holds one more: the new layer so far.
+    held = memory.argument_size_in_bytes + 2 * memory.output_size_in_bytes
+    assert held + memory.temp_size_in_bytes < V6E_BYTES

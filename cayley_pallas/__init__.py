@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from cayley_pallas import families
+from cayley_pallas import devices, families
 from cayley_pallas.errors import (
     CayleyPallasError,
     CheckpointError,
@@ -41,6 +41,7 @@ __all__ = [
     "bfs",
     "bfs_layers",
     "bfs_many",
+    "devices",
     "distances",
     "families",
     "load_graph",

@@ -23,6 +23,8 @@ COMMANDS = (
     "solve",
     "train",
     "verify",
+    "plan",
+    "doctor",
     "list",
     "cache",
 )

@@ -1,0 +1,128 @@
+"""`cayley-pallas plan`: estimates the states and the memory of a search before it starts."""
+
+import argparse
+import json
+from decimal import Decimal
+from typing import Any
+
+from cayley_pallas.cli.graph_arguments import add_graph_arguments, is_sweep, problems_from_arguments
+from cayley_pallas.engines.budget import free_host_bytes
+from cayley_pallas.engines.pallas_plan import chip_ladder
+from cayley_pallas.files.problem import Problem
+from cayley_pallas.graphs.graph import describe
+from cayley_pallas.kernels.config import MAX_WORDS
+from cayley_pallas.search.estimate import Estimate, estimate_search
+from cayley_pallas.search.progress import printable, short_count
+
+PLAN_FORMAT = 1
+_V6E_BYTES = 33_550_235_648  # as the compiler reports it
+_POD_CHIPS = 256
+_MOST_JSON_BITS = 14_000  # Python neither writes nor reads an integer of over 4,300 digits.
+_BASES = {
+    "counted": "{} (counted)",
+    "group": "{} (from the order of the group)",
+    "bound": "at most {}",
+    "growth": "about {} (from the growth of the first layers)",
+}
+
+
+def register(subparsers: Any) -> None:
+    summary = "estimate the states and the memory of a search"
+    parser = subparsers.add_parser(
+        "plan",
+        help=summary,
+        description=f"{summary.capitalize()}, from its first layers and the order of its group.",
+    )
+    add_graph_arguments(parser)
+    parser.add_argument("--max-diameter", type=int, metavar="N", help="plan for at most N steps")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    plans = []
+    for problem in problems_from_arguments(options):
+        depth = problem.max_diameter if options.max_diameter is None else options.max_diameter
+        estimate = estimate_search(problem.graph, problem.start_states, depth)
+        if not options.json:
+            print("\n" * bool(plans) + "\n".join(_lines(problem, estimate)), flush=True)
+        plans.append(_data(problem, estimate))
+    if options.json:
+        print(json.dumps(plans if is_sweep(options) else plans[0], indent=2))
+
+
+def _v6e_chips(estimate: Estimate) -> int | None:
+    """The fewest that hold the largest layer, and all the layers that a step needs."""
+    if estimate.largest_layer is None or estimate.states_held is None or estimate.words > MAX_WORDS:
+        return None
+    rung = chip_ladder("v6e", estimate.words, _V6E_BYTES)[-1]
+    per_array = max(estimate.largest_layer, estimate.states_held // 3)
+    return -(-per_array // (rung.tiles * rung.config.tile_keys))
+
+
+def _data(problem: Problem, estimate: Estimate) -> dict[str, Any]:
+    held = estimate.states_held
+    numbers = {
+        "states": estimate.states,
+        "group_order": estimate.group_order,
+        "largest_layer": estimate.largest_layer,
+        "bytes_per_state": estimate.key_bytes,
+        "layer_bytes": held and held * estimate.key_bytes,
+        "v6e_chips": _v6e_chips(estimate),
+    }
+    return {
+        "format": PLAN_FORMAT,
+        "graph": printable(problem.graph.title or describe(problem.graph)),
+        "estimate": True,
+        "basis": estimate.basis,
+        **{
+            name: _number(n) if n and n.bit_length() > _MOST_JSON_BITS else n
+            for name, n in numbers.items()
+        },
+    }
+
+
+def _lines(problem: Problem, estimate: Estimate) -> list[str]:
+    title = printable(describe(problem.graph))
+    if estimate.states is None or estimate.largest_layer is None or estimate.states_held is None:
+        return [title, "It may be infinite, so there is no estimate without --max-diameter."]
+    counted, size = estimate.basis == "counted", estimate.states_held * estimate.key_bytes
+    about, free = "" if counted else "about ", free_host_bytes()
+
+    def figure(n: int, *, exact: bool) -> str:
+        return _number(n if exact else int(Decimal(f"{Decimal(n):.1e}")))
+
+    rows = {
+        "states": _BASES[estimate.basis].format(
+            figure(estimate.states, exact=estimate.basis != "growth")
+        ),
+        "largest layer": about + figure(estimate.largest_layer, exact=counted),
+        "memory": f"about {_bytes(size)} of layers, at {estimate.key_bytes} bytes for each state",
+        "this machine": f"{_bytes(free)} free, "
+        + ("so it should fit" if 2 * size < free else "so layers may go to disk"),
+    }
+    if size > 1000 * free:
+        rows["this machine"] = f"{_bytes(free)} free, far too little; try --max-diameter"
+    if chips := _v6e_chips(estimate):
+        rows["TPU v6e"] = (
+            f"about {chips} chip{'s' * (chips != 1)}"
+            if chips <= _POD_CHIPS
+            else f"more than the {_POD_CHIPS} chips of a pod"
+        )
+    note = "The memory is an estimate, and leaves out the engine's working space."
+    if not counted:
+        note = (
+            f"This is an estimate from the first {estimate.layers_searched} layers. "
+            "Layers and memory may be off by a factor of a few."
+        )
+    return [title, *(f"{name:<15}{text}" for name, text in rows.items()), note]
+
+
+def _number(n: int) -> str:
+    return f"{n:,}" if n < 10**21 else f"{Decimal(n):.2e}"
+
+
+def _bytes(n: int) -> str:
+    if n < 1000:
+        return f"{n} B"
+    return f"{short_count(n)}B" if n < 10**18 else f"{Decimal(n):.1e} bytes"

@@ -1,0 +1,156 @@
+"""The devices that a search can use: what is there, whether it works, and placing arrays on it.
+
+Importing this starts nothing. Calling any of it starts JAX, which claims the accelerators.
+"""
+
+import math
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cayley_pallas import families
+from cayley_pallas.engines.budget import free_host_bytes
+from cayley_pallas.errors import CayleyPallasError, DeviceNotFoundError, InputError
+from cayley_pallas.search.bfs import bfs
+
+__all__ = ["Platform", "Report", "Version", "place", "report", "self_test"]
+
+_JAX_VERSIONS = ((0, 10, 2), (0, 11))  # from, and up to but not including
+_SPLIT_FROM_BYTES = 1 << 20
+_PANCAKE_6 = [1, 5, 20, 79, 199, 281, 133, 2]
+
+
+@dataclass(frozen=True)
+class Platform:
+    """The devices of one kind."""
+
+    name: str  # "tpu", "gpu" or "cpu"
+    kind: str
+    count: int  # on all hosts
+    hosts: int
+    free_bytes: int | None  # on this host's fullest device; for the CPU, on this host
+    engine: str  # what "auto" runs large layers with, given these devices
+
+
+@dataclass(frozen=True)
+class Version:
+    package: str
+    installed: str
+    required: str
+    supported: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    platforms: tuple[Platform, ...]  # in order of preference: `devices="all"` takes the first
+    missing: dict[str, str]  # for each other platform, why JAX cannot use it
+    versions: tuple[Version, ...]  # of JAX, and of libtpu if it is installed
+
+
+def report() -> Report:
+    """The devices that JAX can use, and whether its version is supported."""
+    from cayley_pallas.engines.devices import PLATFORMS, devices_of, local
+    from cayley_pallas.engines.placement import preferred_engine
+
+    platforms, missing = [], {}
+    for name in PLATFORMS:
+        try:
+            found = devices_of(name)
+        except DeviceNotFoundError as error:
+            missing[name] = str(error)
+            continue
+        hosts = len({device.process_index for device in found})
+        free = free_host_bytes() if name == "cpu" else _least_free(local(found))
+        kind, engine = found[0].device_kind, preferred_engine(found)
+        platforms.append(Platform(name, kind, len(found), hosts, free, engine))
+    return Report(tuple(platforms), missing, _versions())
+
+
+def self_test(devices: Any = "all") -> float:
+    """Searches a small graph with the devices' own engine, and returns the seconds it took.
+
+    Raises:
+        CayleyPallasError: The answer is wrong.
+    """
+    from cayley_pallas.engines.devices import select_devices
+    from cayley_pallas.engines.placement import preferred_engine
+
+    started, chosen = time.perf_counter(), select_devices(devices)
+    engine = preferred_engine(chosen)
+    sizes = bfs(families.pancake(6), engine=engine, devices=chosen, progress=False).layer_sizes
+    if sizes != _PANCAKE_6:
+        raise CayleyPallasError(
+            f"the {engine} engine gave pancake(6) the layers {sizes}, and not {_PANCAKE_6}"
+        )
+    return time.perf_counter() - started
+
+
+def place(array: Any, devices: Any = "all") -> Any:
+    """Puts an array on the devices, as a JAX array of the same shape and values.
+
+    An array of 1 MiB or more is split along the first axis that the number of devices divides.
+    JAX splits only evenly, so failing that it is split over as many as do divide an axis, and
+    copied to the rest. A smaller array is copied to each. Every host must pass the same array.
+    """
+    import jax
+    from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+    from cayley_pallas.engines.devices import select_devices
+
+    chosen = select_devices(devices)
+    if not isinstance(array, jax.Array):
+        array = _as_jax_holds_it(array)
+    ways = [math.gcd(length, len(chosen)) for length in array.shape]
+    parts = max(ways, default=1) if array.nbytes >= _SPLIT_FROM_BYTES else 1
+    mesh = Mesh(np.array(chosen).reshape(parts, -1), ("parts", "copies"))
+    spec = PartitionSpec(*[None] * ways.index(parts), "parts") if parts > 1 else PartitionSpec()
+    return jax.device_put(array, NamedSharding(mesh, spec))
+
+
+def _as_jax_holds_it(value: Any) -> np.ndarray:
+    import jax
+
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"cannot place this on a device: {error}") from None
+    if not jax.dtypes.issubdtype(array.dtype, np.number) and array.dtype != bool:
+        raise InputError(f"only numbers of up to 64 bits can go on a device; got {array.dtype}")
+    held = array.astype(jax.dtypes.canonicalize_dtype(array.dtype.newbyteorder("=")), copy=False)
+    if array.dtype.kind in "iu" and held.dtype != array.dtype and (held != array).any():
+        raise InputError(
+            f"JAX would cut these {array.dtype} values to {held.dtype}; set JAX_ENABLE_X64=1"
+        )
+    return held
+
+
+def _least_free(devices: list[Any]) -> int | None:
+    statistics = [device.memory_stats() or {} for device in devices]
+    free = [s["bytes_limit"] - s.get("bytes_in_use", 0) for s in statistics if "bytes_limit" in s]
+    return min(free, default=None)
+
+
+def _versions() -> tuple[Version, ...]:
+    from importlib import metadata
+
+    (first, end), installed = _JAX_VERSIONS, metadata.version("jax")
+    required = f">={'.'.join(map(str, first))},<{'.'.join(map(str, end))}"
+    jax = Version("jax", installed, required, first <= _numbers(installed) < end)
+    # Each release of JAX names the libtpu that it works with.
+    pin = re.search(r"libtpu ?==([\d.]*\d)(\.\*)?", " ".join(metadata.requires("jax") or ()))
+    try:
+        installed = metadata.version("libtpu")
+    except metadata.PackageNotFoundError:
+        return (jax,)
+    if pin is None:
+        return jax, Version("libtpu", installed, "unknown", False)
+    wanted = _numbers(pin[1])
+    supported = _numbers(installed)[: len(wanted)] == wanted
+    return jax, Version("libtpu", installed, f"=={pin[1]}{pin[2] or ''}", supported)
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", re.split(r"[^\d.]", version)[0])))

@@ -1,0 +1,112 @@
+"""Estimates the size of a search from its first layers and the order of its group.
+
+The states up to a distance are taken to follow a logistic curve: it starts with the growth of
+the layers that were searched, and levels off at the number of states.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+import numpy as np
+
+from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.order import count_states
+from cayley_pallas.graphs.packing import WORD_BITS
+from cayley_pallas.graphs.space import search_space
+from cayley_pallas.search.bfs import bfs
+from cayley_pallas.search.layer import Layer
+
+_SAMPLE_CANDIDATES = 1_000_000
+_SAMPLE_DEPTH = 1000
+_SAMPLE_WORK = 100_000_000  # words of candidates in all, for a deep graph with thin layers
+Basis = Literal["counted", "group", "bound", "growth", "unknown"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Sizes are None where nothing bounds the search."""
+
+    basis: Basis  # of `states`
+    states: int | None
+    largest_layer: int | None
+    states_held: int | None  # at once: the layers that a step subtracts, and the new one
+    words: int
+    group_order: int | None
+    layers_searched: int
+
+    @property
+    def key_bytes(self) -> int:
+        return self.words * WORD_BITS // 8
+
+
+def estimate_search(
+    graph: Graph, start_states: np.ndarray | None = None, max_diameter: int | None = None
+) -> Estimate:
+    max_diameter = checks.count_or_none(max_diameter, "max_diameter")
+    starts = graph.central_state[None]
+    if start_states is not None:
+        starts = checks.states(start_states, graph.central_state.shape, "start_states")
+    space = search_space(graph, starts)
+    words = space.action.words
+    work = 0
+
+    def is_enough(layer: Layer) -> bool:
+        nonlocal work
+        candidates = len(layer) * len(graph.generators)
+        work += candidates * words
+        return candidates >= _SAMPLE_CANDIDATES or work >= _SAMPLE_WORK
+
+    sample = bfs(
+        graph,
+        start_states=starts,
+        max_diameter=_SAMPLE_DEPTH if max_diameter is None else min(max_diameter, _SAMPLE_DEPTH),
+        stop_condition=is_enough,
+        max_layer_size_to_store=0,
+        engine="cpu",
+    )
+    sizes, found = sample.layer_sizes, sample.num_states
+    window = None if space.steps_to_undo is None else space.steps_to_undo + 2
+    held = max(sum(sizes[first:][:window]) for first in range(len(sizes)))
+    if sample.completed or sample.diameter == max_diameter:
+        return Estimate("counted", found, max(sizes), held, words, None, len(sizes))
+
+    count = count_states(graph.with_central_state(starts[0]))
+    if count is None and max_diameter is None:
+        return Estimate("unknown", None, None, None, words, None, len(sizes))
+    total, basis, order = 1 << WORD_BITS * words, "bound", count and count.group_order
+    if count and len(starts) == 1:
+        total, basis = count.states, "group" if count.exact else "bound"
+    elif order:  # Each start may lie in an orbit of its own.
+        total = min(total, order * len(starts))
+    curve = _Curve(sizes, total)
+    states = total if max_diameter is None else curve.up_to(Decimal(max_diameter))
+    if states < total:
+        basis = "growth"
+    largest = max(*sizes, curve.most_in(1, max_diameter))
+    held = max(held, largest, curve.most_in(window, max_diameter)) if window else states
+    return Estimate(basis, states, largest, min(held, states), words, order, len(sizes))  # type: ignore[arg-type]
+
+
+class _Curve:
+    def __init__(self, sizes: list[int], total: int) -> None:
+        found, back = sum(sizes), min(2, len(sizes) - 1)  # Two layers, as sizes may alternate.
+        self._total = total
+        left = max(1, total - found)
+        earlier = sum(sizes[: len(sizes) - back])
+        odds, earlier_odds = (Decimal(n) / (left + found - n) for n in (found, earlier))
+        self._rate = (odds / earlier_odds).ln() / back if back else Decimal(1)
+        self._middle = len(sizes) - 1 - odds.ln() / self._rate
+
+    def up_to(self, distance: Decimal) -> int:
+        odds = (-abs(distance - self._middle) * self._rate).exp()
+        smaller_part = int(self._total * odds / (1 + odds))
+        return smaller_part if distance < self._middle else self._total - smaller_part
+
+    def most_in(self, layers: int, max_diameter: int | None) -> int:
+        """The most states in this many successive layers."""
+        last = self._middle + Decimal(layers) / 2
+        if max_diameter is not None:
+            last = min(last, Decimal(max_diameter))
+        return self.up_to(last) - self.up_to(last - layers)

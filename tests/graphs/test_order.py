@@ -1,0 +1,64 @@
+import math
+
+import numpy as np
+import pytest
+
+import cayley_pallas as cp
+from cayley_pallas.graphs import order
+from cayley_pallas.graphs.order import count_states
+from tests.oracle import set_search
+
+
+def random_graph(seed):
+    """Powers of random permutations make small groups too, with several orbits or blocks."""
+    random = np.random.default_rng(seed)
+    size, generators = random.integers(1, 8), []
+    for _ in range(random.integers(1, 4)):
+        move = random.permutation(size)
+        generators.append(move[move] if random.random() < 0.5 else move)
+    if seed % 2:  # The same group on two copies of the points.
+        generators = [np.concatenate([move, move + size]) for move in generators]
+    size = len(generators[0])
+    return cp.Graph(generators, random.integers(0, random.integers(1, 6), size))
+
+
+def test_random_groups_and_colourings_against_a_search():
+    for graph in map(random_graph, range(60)):
+        generators, centre = graph.generators.tolist(), graph.central_state.tolist()
+        states, elements = (
+            sum(map(len, set_search(generators, [start]))) for start in (centre, range(len(centre)))
+        )
+        assert count_states(graph) == (states, True, elements)
+
+
+def test_groups_too_large_to_search():
+    assert count_states(cp.families.lrx(40)).states == math.factorial(40)
+    assert count_states(cp.families.rubik_cube(3, "HTM"))[:2] == (43_252_003_274_489_856_000, True)
+
+
+@pytest.mark.parametrize("limit", ["_MOST_ENTRIES", "_MOST_BACKTRACKS", "_MOST_COLOURED_LEVELS"])
+def test_giving_up_leaves_an_upper_bound(monkeypatch, limit):
+    graph = cp.Graph.from_cycles(["(1,2,3)", "(3,4,5,6,7)"], [0, 0, 0, 1, 1, 2, 2])
+    assert count_states(graph)[:2] == (210, True)
+    monkeypatch.setattr(order, limit, 2)
+    states, exact, _ = count_states(graph)
+    assert not exact and states >= 210
+
+
+@pytest.mark.parametrize(
+    ("graph", "slack"),
+    [
+        (cp.families.heisenberg(modulo=5), 1),
+        (cp.Graph.from_matrices([[[1, 1], [0, 1]], [[0, -1], [1, 0]]], 7), 1.03),
+        (cp.Graph.from_matrices([[[1, 1], [0, 1]], [[0, 1], [1, 0]]], 7), 1.03),
+        (cp.Graph.from_matrices([[[1, 1], [0, 1]], [[0, 1], [2, 0]]], 5), 1.31),
+        (cp.Graph.from_matrices([[[1, 1], [0, 1]], [[1, 0], [1, 1]]], 7, [[1], [0]]), 1.03),
+    ],
+)
+def test_matrices_get_a_close_upper_bound(graph, slack):
+    states = cp.bfs(graph).num_states
+    assert states <= count_states(graph).states <= slack * states
+
+
+def test_integer_matrices_get_no_bound():
+    assert count_states(cp.families.heisenberg()) is None

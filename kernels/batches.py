@@ -5,34 +5,57 @@ whole number of tiles.
 """
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels.config import Config, Mix
 from cayley_pallas.kernels.fold import Operand, fold_planes
 from cayley_pallas.kernels.hashing import hash_square
-from cayley_pallas.kernels.launch import Ref
+from cayley_pallas.kernels.launch import Ref, Scalar, launch
 from cayley_pallas.kernels.matrix import high_half, reduced
 
 MAX_TABLE_ENTRIES = 3 << 16  # Three quarters of SMEM.
+_COPIES_IN_FLIGHT = 8
+
+
+def _copy_planes(sources: Ref, planes: Ref, out: Ref, semaphore: Ref) -> None:
+    outputs = out.shape[1]
+    ahead = min(_COPIES_IN_FLIGHT, outputs)
+
+    def copy(output: Scalar) -> Any:
+        return pltpu.make_async_copy(planes.at[:, sources[output]], out.at[:, output], semaphore)
+
+    def each_plane(output: jax.Array, _: None) -> None:
+        copy(output - ahead).wait()
+        copy(output).start()
+
+    for output in range(ahead):
+        copy(output).start()
+    lax.fori_loop(jnp.int32(ahead), jnp.int32(outputs), each_plane, None)
+    for output in range(outputs - ahead, outputs):
+        copy(output).wait()
 
 
 @partial(jax.jit, static_argnames="config")
 def permute_states(states: jax.Array, permutations: jax.Array, config: Config) -> jax.Array:
     """A batch and (generators, entries) int32 -> (limbs, generators, count, entries)."""
-    planes = fold_planes(
-        lambda _table, _term, _total, square: square,
-        [Operand(states, lambda table, output, _: table[output])],
-        permutations.reshape(-1),
+    limbs, count, entries = states.shape
+    plane = (count // config.lanes, config.lanes)
+    # With one plane for each entry, a permutation only copies planes, from HBM to HBM.
+    planes = launch(
+        lambda *refs: pl.run_scoped(partial(_copy_planes, *refs), pltpu.SemaphoreType.DMA),
         name="permute_states",
-        outputs=permutations.size,
-        terms=1,
-        words=len(states),
         config=config,
+        scalars=permutations.reshape(-1),
+        arrays=[states.swapaxes(1, 2).reshape(limbs, entries, *plane)],
+        out_shape=(limbs, permutations.size, *plane),
     )
-    return planes.reshape(len(states), *permutations.shape, -1).swapaxes(2, 3)
+    return planes.reshape(limbs, *permutations.shape, -1).swapaxes(2, 3)
 
 
 @partial(jax.jit, static_argnames=("wide", "config"))

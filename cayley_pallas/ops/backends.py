@@ -29,6 +29,7 @@ from cayley_pallas.reference import sort as reference_sort
 _ENGINES = ("auto", "pallas", "xla")
 _LEAST_INTERPRETED = 4096
 _INTERPRETED_LANES = 32
+_FOLD_SQUARES = 16  # A fold does little with a tile, so it takes large ones to hide their latency.
 
 
 def _power_of_two(count: int, least: int) -> int:
@@ -65,15 +66,17 @@ class Kernels:
 
     def capacity(self, count: int, traced: bool) -> int:
         """Outside `jit` a power of two, so that arrays of many lengths share a compilation."""
-        rounded = _power_of_two(count, LANES**2 if self.chip else _LEAST_INTERPRETED)
-        tile = self.config(1, rounded).tile_keys
-        return -(-count // tile) * tile if traced and count > LANES**2 else rounded
+        largest_tile = _FOLD_SQUARES * LANES**2
+        if traced and count > largest_tile:
+            return -(-count // largest_tile) * largest_tile
+        return _power_of_two(count, LANES**2 if self.chip else _LEAST_INTERPRETED)
 
-    def config(self, words: int, capacity: int) -> Config:
+    def config(self, words: int | None, capacity: int) -> Config:
+        """For keys of this many words, or with None for a fold."""
         if self.chip is None:
             return Config(1, LANES if capacity > LANES**2 else _INTERPRETED_LANES, "interpreted")
         whole_squares = (capacity & -capacity) // LANES**2
-        tuned = tuned_config(self.chip, words)
+        tuned = Config(_FOLD_SQUARES) if words is None else tuned_config(self.chip, words)
         return replace(tuned, squares=min(tuned.squares, whole_squares), compare_all_words=True)
 
     @partial(jax.jit, static_argnums=0)
@@ -92,14 +95,15 @@ class Kernels:
         return select_keys(_in_squares(marked, config), tiles, config).reshape(keys.shape)
 
     def permute(self, states: Any, permutations: Any) -> jax.Array:
-        config = self.config(*states.shape[:2])
+        config = self.config(None, states.shape[1])
         return kernel_batches.permute_states(states, permutations, config)
 
     def multiply(self, left: Any, right: Any, modulus: Any, wide: bool) -> jax.Array:
-        return kernel_batches.multiply_states(left, right, modulus, wide, self.config(2, len(left)))
+        config = self.config(None, len(left))
+        return kernel_batches.multiply_states(left, right, modulus, wide, config)
 
     def hash(self, states: Any, start: Any, signed: bool) -> jax.Array:
-        config = self.config(2, states.shape[1])
+        config = self.config(None, states.shape[1])
         return kernel_batches.hash_states(states, start, signed, MIX, config)
 
 

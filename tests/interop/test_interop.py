@@ -302,3 +302,14 @@ def test_compare_notices_different_states_of_equal_number():
     honest = graph.string_encoder.decode
     graph.string_encoder.decode = lambda encoded: honest(encoded).flip(1)
     assert compare(graph).differences == ("the stored states are not the same",)
+
+
+def test_the_core_takes_graphs_of_cayleypy():
+    definition = Groups.pancake(5)
+    expected = cp.bfs(cp.families.pancake(5)).layer_sizes
+    for graph in (definition, CayleyGraph(definition)):
+        assert cp.bfs(graph).layer_sizes == expected
+        assert cp.shortest_path(graph, torch.tensor([1, 0, 2, 3, 4])) == [0]
+        assert cp.beam_search(graph, [1, 0, 2, 3, 4]).path == [0]
+    results = cp.bfs_many([definition, MatrixGroups.heisenberg(modulo=3)])
+    assert [result.num_states for result in results] == [120, 27]

@@ -28,10 +28,12 @@ def test_select_keeps_order_and_reads_only_its_tiles(config, shares, capsys):
 
 
 @pytest.mark.slow
-def test_folds_have_no_race(capsys):
+def test_kernels_on_planes_have_no_race(capsys):
     rng = np.random.default_rng(0)
-    states, moves = rng.integers(0, 7, (1, 32, 2), np.uint32), np.array([[1, 0]], np.int32)
-    np.testing.assert_array_equal(permute_states(states, moves, CHECKED)[0], states[..., ::-1])
+    states, moves = rng.integers(0, 7, (1, 32, 2), np.uint32), np.array([[1, 0]] * 5, np.int32)
+    np.testing.assert_array_equal(
+        permute_states(states, moves, CHECKED)[0], [states[0, :, ::-1]] * 5
+    )
     left, right = rng.integers(0, 7, (2, 32, 1, 2), np.uint32)
     modulus = np.array([7, 1, 2**32 // 7, 4, 2**34 // 7], np.uint32)
     product = multiply_states(left, right.swapaxes(1, 2), modulus, False, CHECKED)

@@ -21,7 +21,7 @@ def kernels_for_v6e(function, *arguments):
 
 @pytest.mark.parametrize("name", ["apply_permutations", "matmul", "hash_states"])
 @pytest.mark.parametrize("x64", [False, True])
-def test_a_fold_compiles(name, x64):
+def test_what_works_on_planes_compiles(name, x64):
     case = CASES[name]
     with jax.enable_x64(x64):
         assert kernels_for_v6e(partial(case.ours, engine="auto"), *case.arguments(100)) == 1

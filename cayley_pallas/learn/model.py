@@ -17,6 +17,7 @@ from cayley_pallas.files.container import damage_reported, read_container, write
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.records import Record, graph_from_record, graph_record
 from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph, describe
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.learn.encoding import Encoding, encoding_of
@@ -27,7 +28,8 @@ from cayley_pallas.learn.network import (
     compute_dtype,
     scores,
 )
-from cayley_pallas.solving.arguments import check_graph, whole_number
+from cayley_pallas.solving.arguments import whole_number
+from cayley_pallas.solving.device_step import call_jitted
 from cayley_pallas.solving.predictors import TrainedPredictor, check_same_graph
 
 MODEL_FORMAT = 1
@@ -92,9 +94,6 @@ def initial_parameters(blueprint: Blueprint, key: jax.Array) -> nnx.State:
     return nnx.state(blueprint.build(key))
 
 
-_score = jax.jit(Blueprint.__call__, static_argnums=0)
-
-
 class Model(TrainedPredictor):
     """Estimates distances to the central state of one graph. `train` and `load_model` make it.
 
@@ -128,7 +127,7 @@ class Model(TrainedPredictor):
         if not (isinstance(states, np.ndarray) and states.shape[1:] == shape and len(states)):
             states = checks.states(states, shape, "states")
         packing = search_space(self.graph, self.graph.central_state[None]).packing
-        blueprint = blueprint_of(self.graph, self._architecture)
+        network = self._scorer()
         size = min(batch_size, 1 << (len(states) - 1).bit_length())
         results = []
         for first in range(0, len(states), size):
@@ -139,11 +138,15 @@ class Model(TrainedPredictor):
                     "from the central state, so it is not a state of the model's graph"
                 )
             packed = np.pad(packing.pack(batch), ((0, 0), (0, size - len(batch))))
-            results.append(np.asarray(_score(blueprint, self._parameters, packed))[: len(batch)])
+            results.append(np.asarray(call_jitted(network, packed))[: len(batch)])
         return np.concatenate(results)
 
     def _scorer(self, platform: str | None = None) -> Partial:
-        return Partial(blueprint_of(self.graph, self._architecture, platform), self._parameters)
+        blueprint = blueprint_of(self.graph, self._architecture, platform)
+        # Rounded once here, and not again for each batch.
+        return Partial(
+            blueprint, jax.tree.map(lambda x: x.astype(blueprint.dtype), self._parameters)
+        )
 
     def save(self, path: AnyPath) -> None:
         """Writes the model and its graph to one file, atomically and without pickle."""
@@ -164,7 +167,7 @@ def load_model(path: AnyPath, graph: Graph | None = None) -> Model:
     with damage_reported(path):
         model = model_from_record(contents.data, contents.arrays)
     if graph is not None:
-        check_graph(graph)
+        graph = as_graph(graph)
         check_same_graph(model.graph, graph, f"the model in {path}")
     return model
 

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax  # type: ignore[import-untyped]
+import optax
 from flax import nnx
 
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.files.container import damage_reported, read_container, write_container
 from cayley_pallas.files.paths import AnyPath, as_path, check_writable
+from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.learn import model as models
@@ -29,7 +30,7 @@ from cayley_pallas.learn.model import Blueprint, Model, Report
 from cayley_pallas.learn.network import Architecture, checked_architecture
 from cayley_pallas.learn.walks import Mode, Walker, create_walker, random_key, walk
 from cayley_pallas.search.progress import check_progress, status_line
-from cayley_pallas.solving.arguments import check_graph, whole_number
+from cayley_pallas.solving.arguments import whole_number
 from cayley_pallas.solving.predictors import check_same_graph
 
 CHECKPOINT_FORMAT = 1
@@ -109,7 +110,7 @@ def train(
             belongs to another run.
         CayleyPallasError: The loss stopped being a number.
     """
-    check_graph(graph)
+    graph = as_graph(graph)
     check_progress(progress)
     architecture = checked_architecture(hidden, residual_blocks, dropout, per_move, walk_length)
     if not isinstance(learning_rate, Real) or not 0 < float(learning_rate) < math.inf:
@@ -238,7 +239,7 @@ class _Run:
             if stored.get(name) != value:
                 raise InputError(
                     f"the checkpoint {path} is of a run with {name}={stored.get(name)!r}, not "
-                    f"{value!r}; repeat that run's settings, or choose another file"
+                    f"{value!r}; repeat that run's settings, or delete it to start again"
                 )
         with damage_reported(path):
             optimiser = models.filled("optimiser", first.optimiser, arrays)

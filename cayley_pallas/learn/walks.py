@@ -12,13 +12,14 @@ from cayley_pallas.engines.interface import key_set
 from cayley_pallas.engines.registry import create_engine
 from cayley_pallas.engines.xla import reference_moves
 from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.graphs.space import SearchSpace, search_space
 from cayley_pallas.reference.hashing import hash_words
 from cayley_pallas.reference.step import Moves
 from cayley_pallas.search.bfs import walk_layers
-from cayley_pallas.solving.arguments import check_graph, whole_number
+from cayley_pallas.solving.arguments import whole_number
 
 Mode = Literal["plain", "non_backtracking", "exact"]
 
@@ -79,7 +80,7 @@ def random_walks(
         exact_radius: The default is as far as a search gets with about a million states.
         seed: The same seed gives the same walks.
     """
-    check_graph(graph)
+    graph = as_graph(graph)
     count, length = whole_number(count, "count", 1), whole_number(length, "length", 1)
     key = random_key(seed)
     space = search_space(graph, graph.central_state[None])

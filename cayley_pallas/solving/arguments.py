@@ -9,11 +9,6 @@ from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
 
 
-def check_graph(graph: Any) -> None:
-    if not isinstance(graph, Graph):
-        raise InputError(f"graph must be a cayley_pallas.Graph; got {type(graph).__name__}")
-
-
 def whole_number(value: Any, name: str, least: int = 0) -> int:
     if getattr(value, "shape", None) == ():
         value = value.item()
@@ -29,7 +24,6 @@ def one_state(graph: Graph, value: Any, name: str) -> np.ndarray:
 
 
 def endpoints(graph: Graph, start: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Checks a graph and the two ends of a path. The default target is the central state."""
-    check_graph(graph)
+    """Checks the two ends of a path. The default target is the central state."""
     end = graph.central_state if target is None else one_state(graph, target, "target")
     return one_state(graph, start, "start"), end

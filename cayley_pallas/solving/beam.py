@@ -13,6 +13,7 @@ from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.registry import check_engine_name, create_engine
 from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.graphs.actions import Action
+from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.search.progress import check_progress, status_line
@@ -109,6 +110,7 @@ def beam_search(
         InputError: An argument is wrong, the model is of another graph, or the predictor
             returned NaN or the wrong shape.
     """
+    graph = as_graph(graph)
     start, target = endpoints(graph, start, target)
     width = whole_number(beam_width, "beam_width", 1)
     max_steps = whole_number(max_steps, "max_steps")
@@ -133,15 +135,16 @@ def beam_search(
     goal = hamming_to(centre, space.packing)
     task = Task(graph, space.packing, scorer, goal, wildcards, width, history)
     stepper = _create_stepper(task, space.action, engine)
-    with status_line(progress, graph.title) as set_status:
-        path, reason, counts = _run(
-            task, stepper, space.keys_of(origin[None]), near, max_steps, set_status
-        )
-    if path is not None:
+
+    def replayed(path: list[int]) -> list[int]:
         length = moves_until_near(graph, start, path, target, wildcards)
         check_replay(length is not None)
-        path = path[:length]
-    return BeamResult(path, reason, **counts)
+        return path[:length]
+
+    with status_line(progress, graph.title) as set_status:
+        first = space.keys_of(origin[None])
+        path, reason, counts = _run(task, stepper, first, near, max_steps, replayed, set_status)
+    return BeamResult(path, reason if path is None else "found", **counts)
 
 
 def _in_labels_of_model(
@@ -203,6 +206,7 @@ def _run(
     first: np.ndarray,
     ball: Ball | None,
     max_steps: int,
+    replayed: Callable[[list[int]], list[int]],
     set_status: Callable[[str], None],
 ) -> tuple[list[int] | None, StopReason, dict[str, int]]:
     beams = [first]
@@ -210,6 +214,7 @@ def _run(
     counts = dict.fromkeys(("steps", "states_expanded", "duplicates_removed"), 0)
     counts |= dict.fromkeys(("predictor_calls", "states_scored"), task.scorer.calls_made)
     pruned = False
+    best = None
 
     def path_to(key: np.ndarray) -> list[int]:
         return path_to_key(task.graph, task.packing, beams, key, counts["steps"])
@@ -217,24 +222,26 @@ def _run(
     while True:
         # A move gains at most one step, so a beam from outside enters the ball by its rim.
         if ball and (rest := ball.path_from(beams[-1], rim_only=len(beams) > 1)):
-            return path_to(rest[0]) + rest[1], "found", counts
+            best, ball = replayed(path_to(rest[0]) + rest[1]), None
+            # The ball leads to the target itself, but a state that is close enough may be nearer.
+            max_steps = min(max_steps, len(best) - 1) if task.wildcards else 0
         if ball and ball.result.completed and not task.wildcards:
             return None, "unreachable", counts
-        if counts["steps"] == max_steps:
-            return None, "max_steps", counts
+        if counts["steps"] >= max_steps:
+            return best, "max_steps", counts
         try:
             step = stepper(list(recent))
         except EntryOverflowError:
-            return None, "overflow", counts
+            return best, "overflow", counts
         counts["steps"] += 1
         counts["states_expanded"] += recent[0].count
         counts["duplicates_removed"] += recent[0].count * len(task.graph.generators) - step.fresh
         counts["predictor_calls"] += -(-step.scored // task.scorer.batch)
         counts["states_scored"] += step.scored
         if step.reached is not None:
-            return path_to(step.reached), "found", counts
+            return replayed(path_to(step.reached)), "found", counts
         if not step.fresh:
-            return None, "dead_end" if pruned else "unreachable", counts
+            return best, "dead_end" if pruned else "unreachable", counts
         pruned |= step.fresh > task.width
         recent.appendleft(step.beam)
         beams.append(np.ascontiguousarray(step.beam.to_numpy()))

@@ -38,7 +38,7 @@ class Program(NamedTuple):
 
 class Outcome(NamedTuple):
     beam: Counted
-    fresh: jax.Array
+    fresh: Any  # int32: how many distinct neighbours were new
     best_score: jax.Array
     reached: Counted  # The first fresh key that is a goal, if there is one.
     unscored: Counted  # The first key that was scored as NaN, if there is one.

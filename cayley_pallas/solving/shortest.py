@@ -8,6 +8,7 @@ from cayley_pallas.engines.interface import key_set
 from cayley_pallas.engines.registry import check_engine_name, create_engine
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import checks, keys
+from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.search.bfs import walk_layers
@@ -56,6 +57,7 @@ def shortest_path(
         SearchLimitError: It would have to pass `max_length` or `max_states`, or the entries
             of integer matrices would leave 64 bits.
     """
+    graph = as_graph(graph)
     start, target = endpoints(graph, start, target)
     max_length = checks.count_or_none(max_length, "max_length")
     max_states = checks.count_or_none(max_states, "max_states", least=1)

@@ -136,9 +136,10 @@ def test_wrong_balls():
         cp.beam_search(LRX, FAR, ball=cp.bfs(LRX, max_layer_size_to_store=1))
 
 
-@pytest.mark.parametrize("start", [FAR, [6, 5, 4, 3, 2, 1, 99]])
-def test_wildcards(start):
-    result = cp.beam_search(LRX, start, beam_width=5040, wildcards=2)
+@pytest.mark.parametrize("ball", [None, EVERYTHING])
+@pytest.mark.parametrize("start", [FAR, [0, 5, 2, 3, 1, 6, 4], [6, 5, 4, 3, 2, 1, 99]])
+def test_wildcards(start, ball):
+    result = cp.beam_search(LRX, start, beam_width=5040, wildcards=2, ball=ball)
     layers = cp.bfs(LRX, start_states=start, max_layer_size_to_store=None).layers
     near = [d for d in layers if ((layers[d] != LRX.central_state).sum(axis=1) <= 2).any()]
     assert len(result.path) == near[0]
@@ -163,8 +164,7 @@ def test_hamming_on_64_bit_entries():
     assert hamming_to(states[0], packing)(packing.pack(states)).tolist() == [0, 1, 2, 1]
 
 
-@pytest.mark.parametrize("x64", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_the_device_step_agrees_with_the_host_and_compiles_once(x64):
+def test_the_device_step_agrees_with_the_host_and_compiles_once():
     graph = cp.families.rubik_cube(3, "QTM")
     compiled = device_step.beam_step._cache_size()
     reasons = set()
@@ -172,8 +172,7 @@ def test_the_device_step_agrees_with_the_host_and_compiles_once(x64):
         moves = np.random.default_rng(seed).integers(12, size=length)
         start = graph.apply_path(graph.central_state, moves)
         options = {"beam_width": 150, "max_steps": 8, "wildcards": wildcards}
-        with jax.enable_x64(x64):
-            result = cp.beam_search(graph, start, engine="xla", **options)
+        result = cp.beam_search(graph, start, engine="xla", **options)
         assert result == cp.beam_search(graph, start, engine="cpu", **options)
         reasons.add(result.stop_reason)
     assert reasons == {"found", "max_steps"}

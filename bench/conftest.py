@@ -2,7 +2,11 @@
 
 import os
 
-os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
+from cayley_pallas.engines.hardware import likely_accelerator
+
+if likely_accelerator() != "tpu":
+    # Otherwise libtpu may ask a cloud metadata address for chips that are not there.
+    os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # Compile times are part of the report.
 
 import time

@@ -18,9 +18,18 @@ from bench import aot
 from cayley_pallas.kernels.blocks import chip_name
 
 ROOT = Path(__file__).resolve().parents[1]
-TESTS = ("tests/kernels", "tests/engines/test_device_engines.py", "tests/search/test_bfs.py")
+TESTS = (
+    "tests/kernels",
+    "tests/ops",
+    "tests/engines/test_device_engines.py",
+    "tests/search/test_bfs.py",
+)
 # These interpret, or compile for other chips, so they say nothing about this one.
-NOT_ON_CHIP = ("tests/kernels/test_checked.py", "tests/kernels/test_compile.py")
+NOT_ON_CHIP = (
+    "tests/kernels/test_checked.py",
+    "tests/kernels/test_compile.py",
+    "tests/ops/test_compile.py",
+)
 
 
 def python(*arguments: str, platforms: str, capture: bool = False) -> subprocess.CompletedProcess:
@@ -63,7 +72,7 @@ def main() -> int:
         parser.error(f"JAX found no {options.platform} device")
     kind = found.stdout.strip()
 
-    pytest = ("-m", "pytest", "-q", "-k", options.k)
+    pytest = ("-m", "pytest", "-q", "-m", "slow or not slow", "-k", options.k)
     ignored = [f"--ignore={path}" for path in NOT_ON_CHIP]
     tests = python(*pytest, *TESTS, *ignored, platforms=platforms, capture=True)
     print(tests.stdout)

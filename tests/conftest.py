@@ -1,9 +1,9 @@
 import os
 
-# Before JAX loads: without it, libtpu may ask a cloud metadata address about this machine.
-os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 # Set JAX_PLATFORMS=tpu,cpu or cuda,cpu to run the same tests on an accelerator.
-os.environ.setdefault("JAX_PLATFORMS", "cpu")
+if not os.environ.setdefault("JAX_PLATFORMS", "cpu").startswith("tpu"):
+    # Otherwise libtpu may ask a cloud metadata address for chips that are not there.
+    os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 os.environ.setdefault("JAX_NUMPY_DTYPE_PROMOTION", "strict")
 # Keep compiled code out of the user's own cache, but share it between test processes.
 os.environ.setdefault(

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from cayley_pallas.engines.device_keys import default_device, memory_bytes
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.pallas_calls import KernelCalls
-from cayley_pallas.engines.pallas_plan import Rung, chip_ladder, choose_rung, interpreted_ladder
+from cayley_pallas.engines.pallas_plan import (
+    MOST_SEEN,
+    Rung,
+    chip_ladder,
+    choose_rung,
+    crowded,
+    interpreted_ladder,
+)
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.kernels.block_table import BLOCKS
@@ -34,9 +41,12 @@ class PallasEngine:
     ) -> None:
         self._calls = calls or KernelCalls(action)
         self._ladder = ladder or device_ladder(action.words)
+        self._crowded_ladder = crowded(self._ladder)
         self._generators = action.generators
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        if len(seen) > MOST_SEEN:
+            self._ladder = self._crowded_ladder  # For good: the sets will outlive this step.
         largest = max(keys.count for keys in (frontier, *seen))
         rung = choose_rung(self._ladder, largest, frontier.count, self._generators)
         # The fused step subtracts one set: the largest that is worth reading whole.

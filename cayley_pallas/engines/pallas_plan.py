@@ -1,6 +1,6 @@
 """The sizes at which the Pallas engine runs. The cycle model plans with these same functions.
 
-The kernels touch only the keys that are there, so spare capacity costs memory but no time.
+The kernels touch only the keys that are there, so spare capacity costs them no time.
 The ladder of capacities, each of which is one compilation, can therefore be very short.
 """
 
@@ -13,6 +13,9 @@ from cayley_pallas.kernels.config import Config
 # The frontier, the layer before, the new layer so far, a piece's result, and the two halves
 # of the workspace.
 ARRAYS_AT_PEAK = 6
+MOST_SEEN = 2
+# A quarter of the size leaves room for 20 visited sets; a history never has that many.
+_CROWDED_SHRINK = 4
 _USABLE_SHARE = 0.85
 _RUNG_RATIO = 32
 # A few pieces cost less than compiling for the next rung.
@@ -33,8 +36,12 @@ class Rung:
         """One tile short, so that the result of a piece always fits."""
         return self.tiles - 1
 
+    @property
+    def capacity(self) -> int:
+        return self.tiles * self.config.tile_keys
+
     def holds(self, count: int) -> bool:
-        return count < self.tiles * self.config.tile_keys
+        return count < self.capacity
 
     def tiles_of(self, count: int) -> int:
         return -(-count // self.config.tile_keys)
@@ -68,6 +75,12 @@ def interpreted_ladder(words: int, memory_bytes: int) -> list[Rung]:
     sizes = (2**power + 1 for power in range(7, 20, 2))
     most = _most_tiles(large, words, memory_bytes)
     return [Rung(small, 65), *(Rung(large, tiles) for tiles in sizes if tiles <= most)]
+
+
+def crowded(ladder: list[Rung]) -> list[Rung]:
+    """The ladder for a search that holds over `MOST_SEEN` visited sets, each in a whole array."""
+    top = Rung(ladder[-1].config, max(2, ladder[-1].tiles // _CROWDED_SHRINK))
+    return [*(rung for rung in ladder if rung.capacity < top.capacity), top]
 
 
 def choose_rung(ladder: list[Rung], largest: int, frontier: int = 0, generators: int = 1) -> Rung:

@@ -1,6 +1,7 @@
 """The `xla` engine: the plain jnp reference, on JAX's default device."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -57,9 +58,9 @@ def reference_moves(action: Action, generators: int | None = None) -> Any:
     return Permutations(*map(jax.device_put, tables))
 
 
-@jax.jit
-def _overflows(moves: IntegerMatrices, frontier: dedup.Counted) -> jax.Array:
-    return (moves.overflows(unhash_words(frontier.keys, MIX)) & frontier.real()).any()
+@partial(jax.jit, static_argnames="mix")
+def _overflows(moves: IntegerMatrices, frontier: dedup.Counted, mix: Mix) -> jax.Array:
+    return (moves.overflows(unhash_words(frontier.keys, mix)) & frontier.real()).any()
 
 
 class XlaEngine:
@@ -99,7 +100,9 @@ class XlaEngine:
             if width < capacity:
                 part = jax.lax.dynamic_slice_in_dim(whole.keys, np.int32(start), width, axis=1)
                 piece = dedup.Counted(part, np.int32(min(width, frontier.count - start)))
-            if isinstance(self._moves, IntegerMatrices) and _overflows(self._moves, piece):
+            if isinstance(self._moves, IntegerMatrices) and _overflows(
+                self._moves, piece, self._mix
+            ):
                 raise EntryOverflowError()
             new = _key_set(step(piece, visited, self._moves, self._generators, self._mix))
             found = new if found is None else self.union(found, new)

@@ -6,7 +6,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.interface import key_set
+from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.pallas import PallasEngine
 from cayley_pallas.engines.pallas_calls import KernelCalls
 from cayley_pallas.engines.pallas_plan import Rung, chip_ladder, choose_rung
@@ -67,7 +67,9 @@ def test_a_small_frontier_against_long_runs(name):
         key_set(keys.sorted_unique(np.concatenate([random_keys(rng, 2, length), one[:, None]], 1)))
         for one in neighbours.T[:2]
     ]
-    found = cramped(name, action).step(frontier, [frontier, *runs])
+    # Three visited sets take a quarter of the room, which is the first rung of the other tests.
+    engine = PallasEngine(action, [Rung(SMALL, 24)]) if name == "pallas" else XlaEngine(action)
+    found = engine.step(frontier, [frontier, *runs])
     np.testing.assert_array_equal(found.to_numpy(), neighbours[:, 2:])
 
 
@@ -82,6 +84,22 @@ def test_a_union_climbs_the_ladder_or_says_that_memory_is_short(total):
     if total >= 6 * TILE:
         with pytest.raises(OutOfMemoryError, match=f"{total:,} states"):
             PallasEngine(action, LADDER[:1]).union(*halves)
+
+
+def test_the_visited_sets_of_a_directed_search_fit_the_chip():
+    class Planning(KernelCalls):
+        def piece(self, frontier, visited, tiles, rung):
+            rungs.append(rung)
+            return KeySet(None, 0)
+
+    memory, rungs = 32 << 30, []
+    action = binary_action(2, np.random.default_rng(0))
+    engine = PallasEngine(action, chip_ladder("v6e", 2, memory), Planning(action))
+    for sets in (2, 20, 2):
+        seen = [KeySet(None, 100_000_000) for _ in range(sets)]
+        engine.step(seen[0], seen)
+        assert (sets + 4) * 8 * rungs[-1].capacity < memory
+    assert rungs[0].capacity > rungs[-1].capacity
 
 
 def test_pieces_cover_more_than_2_to_the_31_candidates_once():

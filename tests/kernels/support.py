@@ -26,6 +26,7 @@ def config(squares, lanes, **options):
 # Few distinct configurations, because each is compiled anew. On a CPU: 64 and 256 keys.
 TINY = config(1, 8)
 BANDED = config(4, 8)
+TALL = config(8, 8)  # As many squares as the largest tile on a chip.
 # The chip's own geometry, with every kind of stage: square, register, sublane and lane.
 FULL = config(2, 128)
 

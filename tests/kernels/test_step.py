@@ -14,6 +14,7 @@ from tests.kernels.support import (
     ALL_ONES,
     BANDED,
     FULL,
+    TALL,
     TINY,
     binary_action,
     for_kernel,
@@ -64,6 +65,7 @@ def layers(action, count, mix, config, rng, values=None):
         (2, BANDED),
         (5, replace(TINY, compare_all_words=False)),
         pytest.param(24, replace(TINY, compare_all_words=False), marks=pytest.mark.slow),
+        pytest.param(2, TALL, marks=pytest.mark.slow),
         pytest.param(2, FULL, marks=pytest.mark.slow),
     ],
 )

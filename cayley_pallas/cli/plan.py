@@ -40,7 +40,7 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    plans = []
+    plans: list[dict[str, Any]] = []
     for problem in problems_from_arguments(options):
         depth = problem.max_diameter if options.max_diameter is None else options.max_diameter
         estimate = estimate_search(problem.graph, problem.start_states, depth)

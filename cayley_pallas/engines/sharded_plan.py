@@ -9,7 +9,7 @@ from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.kernels.exchange import MOST_KEYS
 
 # A round of the exchange carries this many tiles: enough to hide the links' latency.
-_ROUND_TILES = 32
+_ROUND_TILES = 16
 # A range is padded to whole tiles at both ends, and may hold the frontier's padding.
 _SLACK_TILES = 4
 # With fewer tiles for each peer, a chip would receive mostly that slack.

@@ -157,7 +157,8 @@ class Splitter:
         if keys not in self._split:
             planes = keys.to_numpy()
             check_hosts_agree(self.devices, list(planes), "layers")
-            starts = np.searchsorted(planes[0], np.uint32(lowest_hashes(len(self.devices))))
+            bounds = np.array(lowest_hashes(len(self.devices)), np.uint32)
+            starts = np.searchsorted(planes[0], bounds)
             counts = np.diff(starts, append=keys.count)
             self._split[keys] = Shards(self.devices, planes, tuple(counts.tolist()))
         return self._split[keys]

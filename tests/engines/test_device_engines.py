@@ -92,6 +92,9 @@ def test_the_visited_sets_of_a_directed_search_fit_the_chip():
             rungs.append(rung)
             return KeySet(None, 0)
 
+        def union(self, first, second, rung):
+            return first
+
     memory, rungs = 32 << 30, []
     action = binary_action(2, np.random.default_rng(0))
     engine = PallasEngine(action, chip_ladder("v6e", 2, memory), Planning(action))

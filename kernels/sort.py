@@ -43,13 +43,14 @@ def first_run_tile(tiles: Scalar, half_tiles: int) -> jax.Array:
     return (merge_passes(tiles) & 1) * half_tiles
 
 
-def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None:
+def merge_kernel(
+    counts: Ref, _: Ref, workspace: Ref, *, config: Config, from_tiles: bool = True
+) -> None:
+    """`counts` are the tiles, the passes and, unless `from_tiles`, the first runs' length."""
     tiles, passes = counts[0], counts[1]
     words, half = workspace.shape[0], config.tiles(workspace.shape) // 2
     compared = config.compared_words(words)
     order = network.out_of_order(range(compared))
-    # A third count is the length of the first runs. Single tiles spare the kernel a division.
-    from_tiles = counts.shape[0] == 2
 
     def all_passes(slots: Ref, semaphores: Ref, held: Ref, tile: Ref) -> None:
         # One allocation serves both directions. The interpreter then sees that a trip's read
@@ -72,6 +73,7 @@ def merge_kernel(counts: Ref, _: Ref, workspace: Ref, *, config: Config) -> None
                 incoming.read(turn, workspace, read_from + run_start + source.tile).start()
 
             def descends(index: jax.Array) -> jax.Array:
+                # Runs of a power of two spare the kernel a division.
                 return (index >> (level + 1) if from_tiles else lax.div(index, 2 * run_tiles)) & 1
 
             def emit(index: jax.Array, merged: network.SquareSource, _: None) -> None:
@@ -126,7 +128,7 @@ def merge_long_runs(
 ) -> jax.Array:
     """`merge_runs` for `runs` runs of `run_tiles` each, which start at `first_run_tile(runs)`."""
     return launch(
-        partial(merge_kernel, config=config),
+        partial(merge_kernel, config=config, from_tiles=False),
         name="merge_received",
         config=config,
         scalars=scalar_array(runs * run_tiles, merge_passes(runs), run_tiles),

@@ -16,7 +16,7 @@ from cayley_pallas.engines.budget import free_host_bytes
 from cayley_pallas.errors import CayleyPallasError, DeviceNotFoundError, InputError
 from cayley_pallas.search.bfs import bfs
 
-__all__ = ["Platform", "Report", "Version", "place", "report", "self_test"]
+__all__ = ["Report", "place", "report", "self_test"]
 
 _JAX_VERSIONS = ((0, 10, 2), (0, 11))  # from, and up to but not including
 _SPLIT_FROM_BYTES = 1 << 20
@@ -24,7 +24,7 @@ _PANCAKE_6 = [1, 5, 20, 79, 199, 281, 133, 2]
 
 
 @dataclass(frozen=True)
-class Platform:
+class DeviceGroup:
     """The devices of one kind."""
 
     name: str  # "tpu", "gpu" or "cpu"
@@ -45,15 +45,14 @@ class Version:
 
 @dataclass(frozen=True)
 class Report:
-    platforms: tuple[Platform, ...]  # in order of preference: `devices="all"` takes the first
+    platforms: tuple[DeviceGroup, ...]  # in order of preference: `devices="all"` takes the first
     missing: dict[str, str]  # for each other platform, why JAX cannot use it
     versions: tuple[Version, ...]  # of JAX, and of libtpu if it is installed
 
 
 def report() -> Report:
     """The devices that JAX can use, and whether its version is supported."""
-    from cayley_pallas.engines.devices import PLATFORMS, devices_of, local
-    from cayley_pallas.engines.placement import preferred_engine
+    from cayley_pallas.engines.devices import PLATFORMS, devices_of, local, preferred_engine
 
     platforms, missing = [], {}
     for name in PLATFORMS:
@@ -65,7 +64,7 @@ def report() -> Report:
         hosts = len({device.process_index for device in found})
         free = free_host_bytes() if name == "cpu" else _least_free(local(found))
         kind, engine = found[0].device_kind, preferred_engine(found)
-        platforms.append(Platform(name, kind, len(found), hosts, free, engine))
+        platforms.append(DeviceGroup(name, kind, len(found), hosts, free, engine))
     return Report(tuple(platforms), missing, _versions())
 
 
@@ -75,8 +74,7 @@ def self_test(devices: Any = "all") -> float:
     Raises:
         CayleyPallasError: The answer is wrong.
     """
-    from cayley_pallas.engines.devices import select_devices
-    from cayley_pallas.engines.placement import preferred_engine
+    from cayley_pallas.engines.devices import preferred_engine, select_devices
 
     started, chosen = time.perf_counter(), select_devices(devices)
     engine = preferred_engine(chosen)

@@ -44,7 +44,7 @@ def test_the_report_puts_the_best_devices_first(monkeypatch):
     chips = [Chip("tpu", "TPU v6 lite", host, used) for host, used in ((0, 1), (0, 30), (1, 99))]
     attach(monkeypatch, gpu=[Chip("gpu", "H100", 0)], tpu=chips)
     tpu, gpu, cpu = cp.devices.report().platforms
-    assert tpu == cp.devices.Platform("tpu", "TPU v6 lite", 3, 2, 970, "pallas")
+    assert tpu == cp.devices.DeviceGroup("tpu", "TPU v6 lite", 3, 2, 970, "pallas")
     assert [(p.name, p.engine) for p in (gpu, cpu)] == [("gpu", "xla"), ("cpu", "cpu")]
     assert select_devices("all") == tuple(chips)
 

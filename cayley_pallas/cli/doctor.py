@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
     return 0 if healthy else 1
 
 
-def _tested(platform: devices.Platform) -> dict[str, Any]:
+def _tested(platform: devices.DeviceGroup) -> dict[str, Any]:
     seconds = problem = None
     try:
         seconds = devices.self_test(platform.name)
@@ -75,7 +75,7 @@ def _lines(report: devices.Report) -> list[str]:
     ]
 
 
-def _describe(platform: devices.Platform) -> str:
+def _describe(platform: devices.DeviceGroup) -> str:
     text = f"{platform.count} device{'s' * (platform.count != 1)}"
     if platform.kind != platform.name:
         text += f" ({platform.kind})"

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 from cayley_pallas.errors import DeviceNotFoundError, InputError
+from cayley_pallas.kernels.blocks import chip_name
 
 PLATFORMS = ("tpu", "gpu", "cpu")  # in order of preference
 Devices = tuple[Any, ...]
@@ -65,3 +66,14 @@ def local(devices: Sequence[Any]) -> list[Any]:
 
 def spans_hosts(devices: Devices) -> bool:
     return len(local(devices)) < len(devices)
+
+
+def preferred_engine(devices: Devices) -> str:
+    """The engine that "auto" gives the large layers to."""
+    if devices[0].platform == "cpu" and len(devices) == 1:
+        return "cpu"
+    return "pallas" if chip_name(devices[0].device_kind) else "xla"
+
+
+def describe(devices: Devices) -> str:
+    return f"{len(devices)} {devices[0].platform.upper()} device{'s' * (len(devices) != 1)}"

@@ -1,6 +1,7 @@
 """The `pallas` engine: the fused kernels, compiled on a TPU and interpreted anywhere else."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from cayley_pallas.engines.device_keys import default_device, memory_bytes
 from cayley_pallas.engines.interface import KeySet
@@ -19,9 +20,9 @@ from cayley_pallas.kernels.block_table import BLOCKS
 from cayley_pallas.kernels.blocks import chip_name
 
 
-def device_ladder(words: int, most_bytes: int | None = None) -> list[Rung]:
-    """The capacities for JAX's default device, or for `most_bytes` of its memory."""
-    device = default_device()
+def device_ladder(words: int, most_bytes: int | None = None, device: Any = None) -> list[Rung]:
+    """The capacities for a device, by default JAX's, or for `most_bytes` of its memory."""
+    device = device or default_device()
     memory = min(memory_bytes(device), most_bytes or memory_bytes(device))
     if device.platform != "tpu":
         return interpreted_ladder(words, memory)

@@ -34,10 +34,11 @@ def create_engine(
     check_engine_name(name)
     device_bytes = budget.work if budget and budget.chosen else None
     if devices is not None:
-        from cayley_pallas.engines.placement import engine_on, preferred_engine
+        from cayley_pallas.engines.devices import preferred_engine
+        from cayley_pallas.engines.placement import engine_on
 
         if name not in ("auto", "cpu") or preferred_engine(devices) != "cpu":
-            return engine_on(name, action, devices, search_from, device_bytes)
+            return engine_on(name, action, devices, device_bytes)
         name = "cpu"
     if name in ("auto", "cpu"):
         from cayley_pallas.engines.auto import AutoEngine

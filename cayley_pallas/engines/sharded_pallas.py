@@ -10,12 +10,13 @@ import numpy as np
 from jax import lax
 
 from cayley_pallas.engines.devices import Devices
-from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.engines.pallas_plan import MOST_SEEN, Rung, crowded
 from cayley_pallas.engines.pallas_tables import kernel_moves
 from cayley_pallas.engines.sharded import StepPlan
 from cayley_pallas.engines.sharded_plan import (
     fitting_rungs,
     plan_step,
+    sharded_ladder,
     slot_tiles,
     workspace_tiles,
 )
@@ -113,10 +114,13 @@ class PallasShardCalls:
         self._moves = replicated(kernel_moves(action), self._devices)
         self._words, self._generators = action.words, action.generators
         self._splitter = splitter
-        self._ladder = ladder
+        self._one_chip_ladder = ladder
+        self._ladder = sharded_ladder(ladder, len(self._devices))
         self._mix = mix
 
     def plan(self, frontier: Shards, seen: Sequence[Shards]) -> StepPlan:
+        if len(seen) > MOST_SEEN:  # For good: the sets will outlive this step.
+            self._ladder = sharded_ladder(crowded(self._one_chip_ladder), len(self._devices))
         return plan_step(self._ladder, self._generators, frontier, seen)
 
     def piece(

@@ -13,14 +13,15 @@ _ROUND_TILES = 16
 # A range is padded to whole tiles at both ends, and may hold the frontier's padding.
 _SLACK_TILES = 4
 # With fewer tiles for each peer, a chip would receive mostly that slack.
-_LEAST_TILES_PER_PEER = 12
+_AMPLE_TILES_PER_PEER = 12
+_LEAST_TILES_PER_PEER = 4
 _PIECES_BEFORE_CLIMBING = 8
 
 
 def sharded_ladder(ladder: list[Rung], devices: int) -> list[Rung]:
     """The rungs of one chip, raised where they lack room to hear from every peer."""
-    least = _LEAST_TILES_PER_PEER * devices
-    if ladder[-1].tiles < least:
+    least = min(_AMPLE_TILES_PER_PEER * devices, ladder[-1].tiles)
+    if least < _LEAST_TILES_PER_PEER * devices:
         raise OutOfMemoryError(
             f"each device has too little memory to exchange keys with {devices - 1} others"
         )
@@ -54,7 +55,8 @@ def plan_step(
     """The unit of work is a candidate tile."""
     for rung in fitting_rungs(ladder, frontier, *seen):
         work = rung.tiles_of(frontier.fullest) * generators
-        most = max(1, workspace_tiles(rung) - _SLACK_TILES * len(frontier.counts))
+        room = workspace_tiles(rung)
+        most = max(room // 4, room - _SLACK_TILES * len(frontier.counts))
         pieces = -(-work // most)
         if pieces <= _PIECES_BEFORE_CLIMBING:
             break

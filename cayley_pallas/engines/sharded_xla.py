@@ -22,7 +22,13 @@ from cayley_pallas.engines.shards import (
     on_each_device,
     replicated,
 )
-from cayley_pallas.engines.xla import capacity_for, padded_generators, reference_moves
+from cayley_pallas.engines.xla import (
+    KEYS_PER_PROBE,
+    LARGEST_CAPACITY,
+    capacity_for,
+    padded_generators,
+    reference_moves,
+)
 from cayley_pallas.errors import EntryOverflowError, OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.graphs.keys import MIX, Mix
@@ -33,13 +39,10 @@ from cayley_pallas.reference.matrix import IntegerMatrices
 from cayley_pallas.reference.sharded_step import sharded_step
 
 _SET = Counted(SPLIT, WHOLE)  # type: ignore[arg-type]
-_LARGEST_CAPACITY = 1 << 29  # Three such arrays are sorted together, with int32 ranks.
 # The slots and two sorts hold several copies of the candidates, and the layers need room too.
 _MEMORY_OVER_CANDIDATES = 24
 # Two sets are sorted together, in several copies, beside the layers.
 _MEMORY_OVER_SHARD = 10
-# A binary search for one key costs about as much as sorting this many.
-_KEYS_PER_PROBE = 64
 # A slot has room for this many standard deviations above a fair share.
 _SLOT_DEVIATIONS = 6
 
@@ -116,8 +119,8 @@ class XlaShardCalls:
             self._moves = replicated(reference_moves(action, self._table_size), self._devices)
         self._words, self._generators = action.words, action.generators
         tagged_keys = memory_bytes // (4 * (action.words + 1))
-        self._largest = min(tagged_keys // _MEMORY_OVER_SHARD, _LARGEST_CAPACITY)
-        candidates = min(tagged_keys // _MEMORY_OVER_CANDIDATES, _LARGEST_CAPACITY)
+        self._largest = min(tagged_keys // _MEMORY_OVER_SHARD, LARGEST_CAPACITY)
+        candidates = min(tagged_keys // _MEMORY_OVER_CANDIDATES, LARGEST_CAPACITY)
         self._widest = 1 << (max(1, candidates // self._table_size).bit_length() - 1)
         self._splitter = splitter
         self._mix = mix
@@ -151,7 +154,7 @@ class XlaShardCalls:
 
     def subtract(self, keys: Shards, visited: Shards, sizes: Sizes) -> Shards:
         few, many = capacity_for(keys.fullest), capacity_for(visited.fullest)
-        if few * _KEYS_PER_PROBE <= many:
+        if few * KEYS_PER_PROBE <= many:
             return self._run(dedup.subtract_by_search, self._on(keys, few), self._on(visited, many))
         return self._run(dedup.subtract, *(self._on(s, max(few, many)) for s in (keys, visited)))
 

@@ -22,11 +22,11 @@ from cayley_pallas.reference.step import step
 _SMALLEST_CAPACITY = 64
 # Sorting pays for its padding, so above this size the ladder's steps shrink from 4x to 2x.
 _FINE_LADDER_FROM = 1 << 16
-_LARGEST_CAPACITY = 1 << 29  # Three such arrays are sorted together, with int32 ranks.
+LARGEST_CAPACITY = 1 << 29  # Three such arrays are sorted together, with int32 ranks.
 # A sort holds several copies of its keys, and the layers need room too.
 _MEMORY_OVER_CANDIDATES = 16
 # A binary search for one key costs about as much as sorting this many.
-_KEYS_PER_PROBE = 64
+KEYS_PER_PROBE = 64
 
 
 def capacity_for(count: int) -> int:
@@ -75,7 +75,7 @@ class XlaEngine:
         self._moves = reference_moves(action, table_size)
         self._words, self._generators = action.words, np.int32(action.generators)
         key_bytes = 4 * (action.words + 1) * _MEMORY_OVER_CANDIDATES
-        self._largest = _LARGEST_CAPACITY
+        self._largest = LARGEST_CAPACITY
         if most_bytes is not None:
             self._largest = max(_SMALLEST_CAPACITY, min(most_bytes // key_bytes, self._largest))
         if max_candidates is None:
@@ -118,7 +118,7 @@ class XlaEngine:
 
     def _subtract(self, keys: KeySet, visited: KeySet) -> KeySet:
         few, many = capacity_for(keys.count), capacity_for(visited.count)
-        if few * _KEYS_PER_PROBE <= many:
+        if few * KEYS_PER_PROBE <= many:
             return _key_set(dedup.subtract_by_search(self._on(keys, few), self._on(visited, many)))
         capacity = max(few, many)
         return _key_set(dedup.subtract(self._on(keys, capacity), self._on(visited, capacity)))

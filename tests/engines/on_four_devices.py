@@ -7,13 +7,20 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import placement
+from cayley_pallas.engines import by_count, placement
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.engines.pallas_plan import Rung, chip_ladder
 from cayley_pallas.engines.sharded import ShardedEngine
 from cayley_pallas.engines.sharded_pallas import PallasShardCalls
 from cayley_pallas.engines.sharded_xla import XlaShardCalls
-from cayley_pallas.engines.shards import AXIS, SPLIT, Splitter, lowest_hashes, on_each_device
+from cayley_pallas.engines.shards import (
+    AXIS,
+    SPLIT,
+    Shards,
+    Splitter,
+    lowest_hashes,
+    on_each_device,
+)
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.actions import PermutationAction
@@ -61,7 +68,7 @@ def test_matrices_and_their_overflow():
 
 
 def test_auto_sends_only_large_steps_to_the_devices(monkeypatch):
-    monkeypatch.setattr(placement, "SMALL_STEP_KEYS", 150)
+    monkeypatch.setattr(by_count, "SMALL_STEP_KEYS", 150)
     result = assert_exact(cp.families.pancake(5), devices="all")
     engines = [step["engine"] for step in result.metrics["layers"]]
     assert engines == ["cpu", "cpu", "cpu", "xla", "xla", "cpu"]
@@ -84,6 +91,15 @@ def test_a_checkpoint_resumes_on_another_number_of_devices(tmp_path):
     cp.bfs(graph, engine="pallas", devices=THREE, checkpoint=tmp_path, max_diameter=3)
     result = cp.bfs(graph, engine="xla", devices="all", checkpoint=tmp_path)
     assert result.layer_sizes == [1, 4, 12, 35, 48, 20]
+
+
+@pytest.mark.parametrize("sets", [2, 3, 20])
+def test_the_visited_sets_of_a_directed_search_fit_a_chip(sets):
+    memory = 32 << 30
+    calls = PallasShardCalls(rotations(2), Splitter(FOUR), chip_ladder("v6e", 2, memory))
+    seen = [Shards(FOUR, None, (1000,) * 4) for _ in range(sets)]
+    rung = calls.plan(seen[0], seen).sizes
+    assert (sets + 4) * 8 * rung.capacity < memory
 
 
 def test_the_cpu_engine_refuses_several_devices():

@@ -37,6 +37,9 @@ from cayley_pallas.ops import backends
 ITEMS = 2**16  # The compiler takes minutes to profile a larger sort.
 # As for large arrays. XLA would keep these in VMEM, and the profiler aborts on a copy within it.
 _ALL_IN_HBM = "--xla_msa_enable=false"
+# jnp's own versions gather and scatter, which a TPU does slowly, and the profiler aborts on the
+# scatter in `jnp.unique`. The fair rival is the reference, which is plain jnp that sorts instead.
+_BY_THE_REFERENCE = ("unique", "isin", "unique_states", "count_collisions")
 _STAND_IN = "stand_in"
 
 
@@ -99,7 +102,9 @@ def _dump(chip: str, name: str, function: Callable[..., Any] | None = None) -> D
 
 
 def _plain_cycles(chip: str, name: str) -> int:
-    return sum(_dump(chip, name, CASES[name].plain).estimates.values())
+    case = CASES[name]
+    plain = partial(case.ours, engine="xla") if name in _BY_THE_REFERENCE else case.plain
+    return sum(_dump(chip, name, plain).estimates.values())
 
 
 def _around_the_kernels(chip: str, name: str) -> tuple[int, list[Call]]:

@@ -9,10 +9,9 @@ import numpy as np
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, keys
-from cayley_pallas.ops import runs
+from cayley_pallas.ops import runs, state_keys
 from cayley_pallas.ops.backends import capacity_for, choose_backend
 from cayley_pallas.ops.integers import is_traced, library, padded, read, read_states
-from cayley_pallas.ops.sets import distinct_states
 
 _CHUNK_ENTRIES = 1 << 26
 
@@ -73,9 +72,11 @@ def count_collisions(states: Any, hashes: Any, *, engine: str = "auto") -> Any:
             f"hashes must have shape {given.shape[:1]}, one for each state; got {hashed.shape}"
         )
     backend, count = choose_backend(engine, rows), np.int32(given.shape[0])
+    layout = state_keys.layout_of(given, rows)
+    whole = state_keys.pack(padded(rows, capacity_for(backend, rows)), layout)
     hash_keys = padded(hashed.words, capacity_for(backend, hashed.words))
-    lost = (
-        distinct_states(given, rows, runs.Wanted(), backend).size
-        - runs.distinct(hash_keys, count, runs.Wanted(), backend).size
+    by_state, by_hash = (
+        runs.distinct(k, count, runs.Wanted(), backend) for k in (whole, hash_keys)
     )
+    lost = by_state.size - by_hash.size
     return lost if is_traced(lost) else int(lost)

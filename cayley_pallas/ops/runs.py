@@ -16,7 +16,7 @@ from jax import lax
 from cayley_pallas.ops.backends import Backend
 
 # A sort takes longer to compile with each word, and the kernels must hold all of them in VMEM.
-_MAX_KEY_WORDS = 7
+MAX_KEY_WORDS = 7
 
 
 class Wanted(NamedTuple):
@@ -66,7 +66,7 @@ def _run_lengths(begins: jax.Array, size: jax.Array, count: Any) -> jax.Array:
 
 def distinct(keys: Any, count: Any, wanted: Wanted, backend: Backend) -> Distinct:
     """The distinct keys, ascending. Their words can be wanted only if there are few."""
-    if len(keys) > _MAX_KEY_WORDS:
+    if len(keys) > MAX_KEY_WORDS:
         keys = _ranks(keys, count, backend)
     words = len(keys)
     ordered = backend.sort(numbered(keys) if wanted.indices or wanted.inverse else keys, count)
@@ -100,7 +100,7 @@ def _ranks(keys: Any, count: Any, backend: Backend) -> jax.Array:
         so_far = jnp.concatenate([ranks, group])
         return distinct(so_far, count, Wanted(inverse=True), backend).inverse[None], None
 
-    at_a_time = _MAX_KEY_WORDS - 1
+    at_a_time = MAX_KEY_WORDS - 1
     groups = jnp.pad(keys, ((0, -len(keys) % at_a_time), (0, 0)))
     return lax.scan(refine, jnp.zeros_like(keys[:1]), groups.reshape(-1, at_a_time, keys.shape[1]))[
         0

@@ -9,8 +9,8 @@ import numpy as np
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
-from cayley_pallas.ops import runs
-from cayley_pallas.ops.backends import Backend, capacity_for, choose_backend
+from cayley_pallas.ops import runs, state_keys
+from cayley_pallas.ops.backends import capacity_for, choose_backend
 from cayley_pallas.ops.integers import Integers, is_traced, library, padded, read, read_states
 
 
@@ -75,11 +75,20 @@ def unique_states(
     """
     (given, rows), size = read_states(states), checks.count_or_none(size, "size")
     backend = choose_backend(engine, rows)
-    wanted = runs.Wanted(False, bool(return_index), bool(return_inverse), bool(return_counts))
-    found = distinct_states(given, rows, wanted._replace(indices=True), backend)
-    indices = _cut(found.indices, found, size, given).astype(np.int32)
-    source = padded(given.words, max(1, given.shape[0]))
-    result = given.like(library(source, indices).take(source, indices, axis=1, mode="clip"))
+    layout = state_keys.layout_of(given, rows)
+    keys = state_keys.pack(padded(rows, capacity_for(backend, rows)), layout)
+    wanted = runs.Wanted(True, bool(return_index), bool(return_inverse), bool(return_counts))
+    count = np.int32(given.shape[0])
+    if len(keys) <= runs.MAX_KEY_WORDS:
+        found = runs.distinct(keys, count, wanted, backend)
+        words = _cut(state_keys.unpack(found.keys, layout, len(rows)), found, size, given)
+        words = words.swapaxes(1, 2)
+    else:  # The sort cannot carry these states along, so they are gathered.
+        found = runs.distinct(keys, count, wanted._replace(keys=False, indices=True), backend)
+        indices = _cut(found.indices, found, size, given).astype(np.int32)
+        source = padded(rows, max(1, given.shape[0]))
+        words = library(source, indices).take(source, indices, axis=1, mode="clip")
+    result = given.like(words.reshape(*words.shape[:2], *given.shape[1:]))
     return _with_extras(result, found, wanted, size, given, given.shape[:1])
 
 
@@ -100,32 +109,6 @@ def isin(values: Any, test_values: Any, *, engine: str = "auto") -> Any:
     keys = padded(both, capacity_for(backend, both))
     found = runs.among_first(keys, np.int32(count), np.int32(leaders), backend)
     return given.fetched(found)[leaders:count].reshape(given.shape)
-
-
-def distinct_states(
-    given: Integers, rows: Any, wanted: runs.Wanted, backend: Backend
-) -> runs.Distinct:
-    """`rows` are the (limbs, count, entries) words of `given`."""
-    bits, signed = min(32, 8 * given.dtype.itemsize), given.signed
-    if not is_traced(rows) and rows.size:
-        # Labels are usually far smaller than their type allows, and short keys sort sooner.
-        *high, low = rows.max(axis=(1, 2)).tolist()
-        if not any(high) and low < 2**31:
-            rows, signed = rows[-1:], False
-            bits = next(width for width in (1, 2, 4, 8, 16, 32) if low >> width == 0)
-    keys = _packed(padded(rows, capacity_for(backend, rows)), bits, signed)
-    return runs.distinct(keys, np.int32(rows.shape[1]), wanted, backend)
-
-
-@partial(jax.jit, static_argnames=("bits", "signed"))
-def _packed(rows: Any, bits: int, signed: bool) -> jax.Array:
-    """(limbs, count, entries) -> (words, count) keys that order as the rows do."""
-    limbs, count, _ = rows.shape
-    sign = np.array([signed << (bits - 1), 0][:limbs], np.uint32)
-    fields = (rows.transpose(2, 0, 1) ^ sign[None, :, None]).reshape(-1, count)
-    shifts = np.arange(32 - bits, -1, -bits, dtype=np.uint32)
-    fields = jnp.pad(fields & np.uint32(2**bits - 1), ((0, -len(fields) % len(shifts)), (0, 0)))
-    return (fields.reshape(-1, len(shifts), count) << shifts[None, :, None]).sum(1, np.uint32)
 
 
 def _flipped(words: Any, given: Integers) -> Any:

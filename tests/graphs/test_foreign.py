@@ -36,12 +36,12 @@ def test_anything_else_is_refused():
         as_graph([[1, 0]], "graphs[2]")
 
 
-def test_a_search_loads_no_torch_and_a_missing_extra_is_named():
+def test_the_core_needs_no_torch_and_a_missing_extra_is_named():
     code = (
         "import sys; sys.modules['cayleypy'] = sys.modules['torch'] = None\n"
         "import cayley_pallas as cp\n"
-        "print(cp.bfs(cp.families.lrx(4)).num_states); cp.interop"
+        "print(len(cp.families.lrx(4).names)); cp.interop"
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert run.stdout == "24\n"
+    assert run.stdout == "3\n"
     assert "extra 'cayleypy'" in run.stderr

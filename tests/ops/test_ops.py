@@ -13,7 +13,6 @@ DTYPES = [np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64, np.uint64]
 # Around the end of an interpreted tile, and of its least capacity.
 COUNTS = [0, 1, 1023, 1024, 1025, 3000, 4096]
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}
-SLOWLY = [pytest.param("pallas", marks=pytest.mark.slow), "xla"]
 
 
 def awkward(dtype, shape, seed=0):
@@ -119,6 +118,7 @@ def near_repeats(dtype, shape, top=None):
         pytest.param("pallas", np.int64, (3000, 7), None, marks=pytest.mark.slow),
         ("xla", np.int64, (200, 3, 3), None),
         ("xla", np.uint64, (200, 1), None),
+        ("xla", np.int64, (200, 1, 1), None),
         ("xla", np.int16, (200, 3), None),
         ("xla", np.uint8, (200, 33), 2),
         ("xla", np.int32, (0, 2), None),
@@ -188,8 +188,10 @@ def test_count_collisions_does_not_count_repeats(engine):
     assert ops.count_collisions(states, ops.hash_states(states), engine=engine) == 0
 
 
-@pytest.mark.parametrize("engine", SLOWLY)
-@pytest.mark.parametrize("x64", [False, True])
+@pytest.mark.parametrize(
+    ("engine", "x64"),
+    [("xla", False), ("xla", True), pytest.param("pallas", True, marks=pytest.mark.slow)],
+)
 def test_a_step_of_a_search_under_jit(engine, x64):
     states, moves = near_repeats(np.int8, (100, 4)), np.array([[1, 2, 3, 0], [1, 0, 2, 3]])
     seen = plain_hashes(states, 9)

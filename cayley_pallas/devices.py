@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas import families
-from cayley_pallas.engines.budget import free_host_bytes
+from cayley_pallas.engines.host_memory import free_host_bytes
 from cayley_pallas.errors import CayleyPallasError, DeviceNotFoundError, InputError
 from cayley_pallas.search.bfs import bfs
 

@@ -73,26 +73,29 @@ def run(options: argparse.Namespace) -> None:
     output.check_outputs(options, options.graph[0], saves)
     results: list[BfsResult] = []
 
-    def keep(result: BfsResult) -> None:
+    def keep(result: BfsResult, *, cut_short: bool = False) -> None:
         results.append(result)
         try:
             if saves:
-                result.save(saves[len(results) - 1])
+                path = saves[len(results) - 1]
+                result.save(output.path_for_partial(path) if cut_short else path)
         finally:  # A full disk must not cost the counts as well.
             output.print_result(result, options, sweep)
 
+    finished = False
     try:
         for problem in problems:
             try:
                 result = _search(problem, options, sweep)
             except BaseException as error:
                 if isinstance(partial := getattr(error, "result", None), BfsResult):
-                    keep(partial)
+                    keep(partial, cut_short=True)
                 raise
             keep(result)
+        finished = True
     finally:
         if results:
-            output.finish_output(results, options, sweep)
+            output.finish_output(results, options, sweep, cut_short=not finished)
 
 
 def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsResult:

@@ -8,7 +8,7 @@ from typing import Any
 
 from cayley_pallas.engines.cache import kernel_folder, machine_code_folder, timings_folder
 from cayley_pallas.errors import FileError
-from cayley_pallas.search.progress import printable, short_count
+from cayley_pallas.terminal import printable, short_count
 
 
 def register(subparsers: Any) -> None:

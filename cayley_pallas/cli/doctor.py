@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cayley_pallas import devices
-from cayley_pallas.search.progress import printable, short_count
+from cayley_pallas.terminal import printable, short_count
 
 DOCTOR_FORMAT = 1
 _PREALLOCATION = ("XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_MEM_FRACTION")

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from cayley_pallas.errors import CayleyPallasError, InputError
-from cayley_pallas.search.progress import printable
+from cayley_pallas.terminal import printable
 
 PROGRAM = "cayley-pallas"
 

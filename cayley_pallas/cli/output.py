@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.files.paths import check_writable, write_text
+from cayley_pallas.files.paths import as_path, check_writable, write_text
 from cayley_pallas.graphs.graph import describe
 from cayley_pallas.search import growth
 from cayley_pallas.search.plot import picture_format, plot_growth
-from cayley_pallas.search.progress import is_terminal, printable
 from cayley_pallas.search.result import BfsResult
+from cayley_pallas.terminal import is_terminal, printable
 
 _STANDARD_OUTPUT = "-"
 _BAR_WIDTH = 30
@@ -63,17 +63,34 @@ def print_result(result: BfsResult, options: argparse.Namespace, sweep: bool) ->
         print(printable(describe(result.graph)), *lines, growth.summary(result), sep="\n")
 
 
-def finish_output(results: Sequence[BfsResult], options: argparse.Namespace, sweep: bool) -> None:
+def path_for_partial(path: str) -> str:
+    """Where an unfinished output goes: never over a file, which may hold a finished one."""
+    file = as_path(path)
+    if not file.is_file() or path in ("/dev/stdout", "/dev/stderr"):
+        return path
+    other = str(file.with_name(f"{file.stem}.partial{file.suffix}"))
+    print(printable(f"{path} is kept; the unfinished result goes to {other}"), file=sys.stderr)
+    return other
+
+
+def finish_output(
+    results: Sequence[BfsResult],
+    options: argparse.Namespace,
+    sweep: bool,
+    *,
+    cut_short: bool = False,
+) -> None:
     """Writes the outputs that hold all results together."""
+    target = path_for_partial if cut_short else str
     if options.json:
         data = [growth.growth_data(result) for result in results]
         print(json.dumps(data if sweep else data[0]))
     if options.csv == _STANDARD_OUTPUT:
         print(growth.growth_csv(results), end="")
     elif options.csv is not None:
-        write_text(options.csv, growth.growth_csv(results))
+        write_text(target(options.csv), growth.growth_csv(results))
     if options.plot is not None:
-        plot_growth(results, options.plot, None, log=True)
+        plot_growth(results, target(options.plot), None, log=True)
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

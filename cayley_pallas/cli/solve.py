@@ -15,8 +15,8 @@ from cayley_pallas.cli.puzzle_arguments import (
 from cayley_pallas.cli.solver import Solver, add_solver_arguments
 from cayley_pallas.cli.submission_log import SubmissionLog
 from cayley_pallas.errors import CayleyPallasError, InputError
-from cayley_pallas.search.progress import printable
-from cayley_pallas.solving.arguments import whole_number
+from cayley_pallas.graphs.checks import whole_number
+from cayley_pallas.terminal import printable
 
 _EXAMPLES = """examples:
   cayley-pallas solve pancake 8 --state 3,1,4,0,7,5,2,6

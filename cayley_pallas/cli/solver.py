@@ -14,10 +14,10 @@ from cayley_pallas.engines.registry import ENGINE_NAMES
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import reading
 from cayley_pallas.files.records import graph_fingerprint
+from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.search.result import BfsResult
-from cayley_pallas.solving.arguments import whole_number
 from cayley_pallas.solving.ball import search_ball
 from cayley_pallas.solving.beam import beam_search
 from cayley_pallas.solving.colours import relabelled

@@ -7,7 +7,7 @@ from typing import Any
 from cayley_pallas.cli.graph_arguments import add_graph_arguments, graph_from_arguments
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import as_path, check_writable
-from cayley_pallas.search.progress import printable
+from cayley_pallas.terminal import printable
 
 _EXAMPLES = """examples:
   cayley-pallas train lrx 12 --walk-length 60 --output lrx.model

@@ -7,7 +7,7 @@ from typing import Any
 from cayley_pallas.cli.graph_arguments import add_graph_arguments
 from cayley_pallas.cli.puzzle_arguments import add_puzzle_arguments, puzzles_from_arguments
 from cayley_pallas.files.submissions import read_submission
-from cayley_pallas.search.progress import printable
+from cayley_pallas.terminal import printable
 
 _SHOWN_PROBLEMS = 20
 _EXAMPLES = """examples:

@@ -1,1 +1,1 @@
-"""Engines turn one layer of keys into the next. They know nothing of results or files."""
+"""Engines turn one layer of keys into the next. They know nothing of results or progress."""

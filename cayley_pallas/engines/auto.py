@@ -7,7 +7,6 @@ the CPU until what that has cost, and is about to cost, would have paid for the 
 import logging
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from cayley_pallas.engines.costs import BACKEND_START_SECONDS, CostModel, StepSi
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.cpu.threads import thread_count
 from cayley_pallas.engines.hardware import Platform, likely_accelerator
-from cayley_pallas.engines.interface import Engine, KeySet
+from cayley_pallas.engines.interface import Choice, Engine, KeySet
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 
@@ -28,12 +27,6 @@ NO_ACCELERATOR = "no accelerator was found"
 _started_platforms: dict[Platform, str] = {}  # the platform expected -> the one that JAX has
 _compiled_shapes: set[tuple[str, str]] = set()
 _seconds_forgone: dict[tuple[str, int], float] = {}  # by runner and words, since it last compiled
-
-
-class Choice(NamedTuple):
-    name: str
-    reason: str
-    engine: Engine
 
 
 class AutoEngine:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.jax_runtime import prepare_jax
-from cayley_pallas.engines.problem import Problem
+from cayley_pallas.engines.setups import Setup
 from cayley_pallas.engines.xla import padded_generators, reference_moves
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.reference.dedup import Counted
@@ -42,34 +42,30 @@ def _capacity(keys: Counted, sizes: np.ndarray) -> int:
 
 
 class Batch:
-    """The frontiers and histories of one of `problem.batches`. They stay on the device."""
+    """The frontiers and histories of one of `setups.batches`. They stay on the device."""
 
-    def __init__(self, problems: Sequence[Problem]) -> None:
+    def __init__(self, setups: Sequence[Setup]) -> None:
         prepare_jax()
-        self._count = len(problems)
-        self._words = problems[0].action.words
-        self._table_size = padded_generators(max(each.action.generators for each in problems))
-        moves = [reference_moves(each.action, self._table_size) for each in problems]
+        self._count = len(setups)
+        self._words = setups[0].action.words
+        self._table_size = padded_generators(max(each.action.generators for each in setups))
+        moves = [reference_moves(each.action, self._table_size) for each in setups]
         self._moves = jax.tree.map(_stacked, *moves)
         segments = _power_of_two(self._count)
         self._generators = np.zeros(segments, np.int32)
-        self._generators[: self._count] = [each.action.generators for each in problems]
+        self._generators[: self._count] = [each.action.generators for each in setups]
         self._windows = np.zeros(segments, np.int64)
-        self._windows[: self._count] = [
-            min(each.steps_to_undo or 2**32, 2**32) for each in problems
-        ]
+        self._windows[: self._count] = [min(each.steps_to_undo or 2**32, 2**32) for each in setups]
         self._depth = 0
         history = np.zeros((segments, self._words + 1, _GROWTH * _REGISTER), np.uint32)
-        history[: self._count, :-1, 0] = [each.start for each in problems]
+        history[: self._count, :-1, 0] = [each.start for each in setups]
         ones = jnp.asarray(np.ones(segments, np.int32))
         frontier = Counted(jnp.asarray(history[:, :-1, :_REGISTER]), ones)
         self._searches = Searches(frontier, Counted(jnp.asarray(history), ones))
 
-    def stop(self, index: int) -> None:
-        self._generators[index] = 0
-
-    def step(self) -> list[KeySet | None]:
+    def step(self, stopped: list[int]) -> list[KeySet | None]:
         """Each search's next layer. None means that it has outgrown the batch, and is stopped."""
+        self._generators[stopped] = 0
         self._depth += 1
         oldest = np.maximum(self._depth - self._windows, 0).astype(np.uint32)
         while True:

@@ -8,14 +8,14 @@ subtracts the visited keys one range of hashes at a time.
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from cayley_pallas.engines.blocks import SpillFile, is_sharded
 from cayley_pallas.engines.budget import Budget
-from cayley_pallas.engines.interface import Engine, KeySet, key_set
+from cayley_pallas.engines.interface import Choice, ChoosingEngine, Engine, KeySet, key_set
 from cayley_pallas.engines.registry import create_engine
+from cayley_pallas.engines.spill import SpillFile, is_sharded
 from cayley_pallas.engines.store import Store
 from cayley_pallas.errors import CayleyPallasError, OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
@@ -71,6 +71,8 @@ class BoundedEngine:
         self._action, self._first = action, first
         self._budget, self._devices, self._in_lockstep = budget, devices, in_lockstep
         self._engine = self._create()
+        if name == "auto" and not isinstance(self._engine, ChoosingEngine):
+            self._name, self._reason = "cpu", "the CPU was asked for"
         self._host_engine: CpuEngine | None = None
         self._refused_size = math.inf  # A whole step of this many keys ran out of memory.
         self._piece_size = 0
@@ -96,24 +98,30 @@ class BoundedEngine:
         if self._pieces > 1:
             reason += f"; in {self._pieces:,} pieces to fit in memory, joined on the host"
             held = min(held, self.store.share)
-        return StepReport(name, reason, self._pieces, held + getattr(ran, "working_bytes", 0))
+        if name == "cpu":
+            held += cast("CpuEngine", ran).working_bytes
+        return StepReport(name, reason, self._pieces, held)
 
     def _create(self) -> Engine:
         return create_engine(self._name, self._action, self._first, self._devices, self._budget)
 
-    def _choice(self) -> tuple[str, str, Engine]:
-        name = "cpu" if self._name == "auto" else self._name  # as it is for devices="cpu"
-        return getattr(self._engine, "choice", (name, self._reason, self._engine))
+    def _choice(self) -> Choice:
+        if self._name != "auto":
+            return Choice(self._name, self._reason, self._engine)
+        return cast(ChoosingEngine, self._engine).choice
 
-    def _host(self) -> "CpuEngine":
+    def _host(self) -> tuple["CpuEngine", bool]:
+        """The engine that joins runs, and whether it is sure to take the steps too."""
+        from cayley_pallas.engines.auto import AutoEngine
         from cayley_pallas.engines.cpu.engine import CpuEngine
 
-        own = getattr(self._engine, "cpu", self._engine)
-        if isinstance(own, CpuEngine):
-            return own
+        if isinstance(self._engine, CpuEngine):
+            return self._engine, True
+        if isinstance(self._engine, AutoEngine):
+            return self._engine.cpu, self._engine.only_on_cpu
         if self._host_engine is None:
             self._host_engine = CpuEngine(self._action, memory_bytes=self._budget.work)
-        return self._host_engine
+        return self._host_engine, False
 
     def _with_fallback(self, operation: Callable[[], KeySet]) -> KeySet:
         """The operation's inputs are finished layers, so another engine can start from them."""
@@ -178,7 +186,7 @@ class BoundedEngine:
         size = frontier.count * self._action.generators + sum(keys.count for keys in seen)
         if new := self._whole(lambda: self._engine.step(frontier, seen), sets, size):
             return new
-        piece_size = min(self._piece_size or self._host().most_states(), frontier.count)
+        piece_size = min(self._piece_size or self._host()[0].most_states(), frontier.count)
         while True:
             try:
                 return self._step_in_pieces(frontier, seen, piece_size)
@@ -196,11 +204,10 @@ class BoundedEngine:
     def _step_in_pieces(self, frontier: KeySet, seen: Sequence[KeySet], size: int) -> KeySet:
         from cayley_pallas.engines.ranges import pieces_of
 
-        host, file = self._host(), SpillFile()
+        (host, on_host), file = self._host(), SpillFile()
         for keys in seen:
             if not is_sharded(keys):
                 self.store.in_blocks(keys)  # The device needs the room.
-        on_host = self._engine is host or getattr(self._engine, "only_on_cpu", False)
         sifting = on_host and host.start_sifting(frontier, seen, self.store.chunk_size)
 
         def expanded(piece: np.ndarray) -> Iterator[np.ndarray]:
@@ -219,4 +226,5 @@ class BoundedEngine:
         from cayley_pallas.engines.ranges import join_by_range
 
         wanted, visited = ([*map(self.store.in_blocks, sets)] for sets in (runs, seen))
-        return self.store.collect(join_by_range(self._host(), wanted, visited, self._host().room))
+        host, _ = self._host()
+        return self.store.collect(join_by_range(host, wanted, visited, host.room))

@@ -1,13 +1,10 @@
 """How much memory a search may use, and how it is shared out."""
 
-import os
 import re
-import sys
-from contextlib import suppress
 from fractions import Fraction
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from cayley_pallas.engines.host_memory import free_host_bytes
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.checks import is_integer
 
@@ -18,7 +15,6 @@ _COMPILER_BYTES = 130_000_000  # what loading Numba adds to a process, with room
 _SIZE = re.compile(
     r"\s*([0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})\s*(?:([kmgt])(i?)b?|b)?\s*", re.I
 )
-_CGROUPS = Path("/sys/fs/cgroup")
 
 
 class Budget(NamedTuple):
@@ -62,37 +58,3 @@ def _parse_size(value: Any) -> int:
         f'memory_limit must be a number of bytes, or a size such as "500MB" or "1.5GiB"; '
         f"got {value!r:.60}"
     )
-
-
-def free_host_bytes() -> int:
-    """The memory that this process could take without swapping, or being killed by its cgroup."""
-    with suppress(OSError):
-        if found := re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text()):
-            return min(1024 * int(found[1]), *_cgroup_room(), sys.maxsize)
-    if sys.platform == "win32":
-        return 4 << 30
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
-
-
-def _cgroup_room() -> list[int]:
-    """What is left under each limit on this process, as set by a container or a batch system."""
-    rooms = []
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            if controllers and "memory" not in controllers.split(","):
-                continue
-            root, limit, used = (
-                (_CGROUPS / "memory", "memory.limit_in_bytes", "total_rss")
-                if controllers
-                else (_CGROUPS, "memory.max", "anon")
-            )
-            group = Path(name.lstrip("/"))
-            for folder in (root / part for part in (group, *group.parents)):
-                with suppress(OSError, ValueError, KeyError):  # A limit of "max" is none.
-                    most = int((folder / limit).read_text())
-                    statistics = dict(
-                        map(str.split, (folder / "memory.stat").read_text().splitlines())
-                    )
-                    rooms.append(most - int(statistics[used]))
-    return rooms

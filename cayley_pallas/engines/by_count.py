@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from cayley_pallas.engines.auto import Choice
 from cayley_pallas.engines.devices import Devices, describe, preferred_engine
-from cayley_pallas.engines.interface import Engine, KeySet
+from cayley_pallas.engines.interface import Choice, Engine, KeySet
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 

@@ -1,4 +1,8 @@
-"""Where compiled code is kept between processes. Nothing here loads JAX or Numba."""
+"""Where compiled code is kept between processes. Nothing here loads JAX or Numba.
+
+The folders that are emptied by `cache clear` have names that nobody else would give one,
+because the folder around them may be any that the user has chosen.
+"""
 
 import hashlib
 import os
@@ -26,13 +30,13 @@ def cache_folder() -> Path:
 def machine_code_folder() -> Path:
     """Where the `cpu` engine keeps its code: inside Numba's cache, if the user has set one."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return Path(chosen) / "cayley-pallas"
-    return cache_folder() / "cpu-code"
+        return Path(chosen) / "cayley-pallas-cpu-code"
+    return cache_folder() / "cayley-pallas-cpu-code"
 
 
 def kernel_folder() -> Path:
     """JAX's compilation cache, unless the user has set another."""
-    return cache_folder() / "jax-kernels"
+    return cache_folder() / "cayley-pallas-jax-kernels"
 
 
 def timings_file() -> Path:
@@ -42,4 +46,4 @@ def timings_file() -> Path:
 
 
 def timings_folder() -> Path:
-    return cache_folder() / "auto-timings"
+    return cache_folder() / "cayley-pallas-timings"

@@ -1,16 +1,15 @@
 """Puts key sets on a JAX device in the shape that a compiled step expects."""
 
 import math
-import os
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.engines.host_memory import physical_bytes
+from cayley_pallas.engines.interface import KeySet, copy_cache
 
 # Up to here, padding on the host is quicker than compiling a copy for the device.
 _PAD_ON_HOST_KEYS = 1 << 22
@@ -25,9 +24,7 @@ def memory_bytes(device: Any) -> int:
     """All the memory that JAX may use on a device."""
     if limit := (device.memory_stats() or {}).get("bytes_limit"):
         return limit
-    if hasattr(os, "sysconf"):
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return 8 << 30
+    return physical_bytes()
 
 
 @partial(jax.jit, static_argnames="shape")
@@ -52,7 +49,7 @@ class Placer:
     """Remembers each set's latest copy, since a layer serves several steps."""
 
     def __init__(self) -> None:
-        self._copies: WeakKeyDictionary[KeySet, jax.Array] = WeakKeyDictionary()
+        self._copies = copy_cache()
 
     def place(self, keys: KeySet, shape: tuple[int, ...]) -> jax.Array:
         """`keys` in a device array of `shape`, which must have room for them."""

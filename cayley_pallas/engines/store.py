@@ -5,16 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cayley_pallas.engines.blocks import Block, Blocks, SpillFile, chunks, is_sharded
 from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.engines.spill import Block, Blocks, SpillFile, chunks, is_sharded
 
 _MOST_CHUNK_BYTES = 1 << 24
 _UNTRACKED_BYTES = 2048
-
-
-def _move(keys: KeySet, planes: Blocks | np.ndarray) -> None:
-    """A set's keys never change, but where they are may. That frees memory whoever holds it."""
-    object.__setattr__(keys, "planes", planes)
 
 
 class Store:
@@ -65,7 +60,7 @@ class Store:
         for keys in sets:
             if not is_sharded(keys) and isinstance(keys.planes, Blocks):
                 size = 4 * self._words * keys.count
-                _move(keys, np.asarray(keys.planes))
+                keys.move_to(np.asarray(keys.planes))
                 self._held[keys] = size
                 self._spill_down(spare=sets)
         return True
@@ -114,7 +109,7 @@ class Store:
         """Turns a whole set, which is not empty, into one block on the host."""
         blocks, array = Blocks(self._words), keys.to_numpy()
         block = blocks.append(array if isinstance(keys.planes, np.ndarray) else array.copy())
-        _move(keys, blocks)
+        keys.move_to(blocks)
         self._held.pop(keys, None)
         return block
 

@@ -1,4 +1,4 @@
-"""The one form of every file that we store: plain data and arrays, versioned and checksummed.
+"""The form of a result or model file: plain data and arrays, versioned and checksummed.
 
 A file is `MAGIC`, the length of the header as 8 little-endian bytes, the header as JSON,
 each array's little-endian bytes in row-major order, and the SHA-256 of all that came before.

@@ -17,6 +17,14 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
+def whole_number(value: Any, name: str, least: int = 0) -> int:
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if not is_integer(value) or value < least:
+        raise InputError(f"{name} must be an integer of at least {least}; got {value!r:.60}")
+    return int(value)
+
+
 def count_or_none(value: Any, name: str, *, least: int = 0) -> int | None:
     """Checks an optional whole-number option."""
     if value is None:

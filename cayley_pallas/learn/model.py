@@ -17,6 +17,7 @@ from cayley_pallas.files.container import damage_reported, read_container, write
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.records import Record, graph_from_record, graph_record
 from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph, describe
 from cayley_pallas.graphs.space import search_space
@@ -28,7 +29,6 @@ from cayley_pallas.learn.network import (
     compute_dtype,
     scores,
 )
-from cayley_pallas.solving.arguments import whole_number
 from cayley_pallas.solving.device_step import call_jitted
 from cayley_pallas.solving.predictors import TrainedPredictor, check_same_graph
 

@@ -12,7 +12,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.solving.arguments import whole_number
+from cayley_pallas.graphs.checks import whole_number
 
 LANES = 128  # The matrix unit pads any other size up to a multiple of this.
 

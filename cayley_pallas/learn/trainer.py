@@ -22,6 +22,7 @@ from flax import nnx
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.files.container import damage_reported, read_container, write_container
 from cayley_pallas.files.paths import AnyPath, as_path, check_writable
+from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
@@ -30,7 +31,6 @@ from cayley_pallas.learn.model import Blueprint, Model, Report
 from cayley_pallas.learn.network import Architecture, checked_architecture
 from cayley_pallas.learn.walks import Mode, Walker, create_walker, random_key, walk
 from cayley_pallas.search.progress import check_progress, status_line
-from cayley_pallas.solving.arguments import whole_number
 from cayley_pallas.solving.predictors import check_same_graph
 
 CHECKPOINT_FORMAT = 1

@@ -8,18 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.registry import create_engine
 from cayley_pallas.engines.xla import reference_moves
 from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.graphs.space import SearchSpace, search_space
 from cayley_pallas.reference.hashing import hash_words
 from cayley_pallas.reference.step import Moves
-from cayley_pallas.search.bfs import walk_layers
-from cayley_pallas.solving.arguments import whole_number
+from cayley_pallas.search.bfs import bfs
 
 Mode = Literal["plain", "non_backtracking", "exact"]
 
@@ -115,19 +113,21 @@ def create_walker(
     if graph.modulo == 0:
         raise InputError("random walks on matrices need a modulus, or their entries may overflow")
     origin = space.packing.pack(graph.central_state[None])[:, 0]
-    ball = _exact_ball(graph, space, length, exact_radius) if mode == "exact" else None
+    ball = _exact_ball(graph, length, exact_radius) if mode == "exact" else None
     return Walker(jnp.asarray(origin), reference_moves(space.action), ball)
 
 
-def _exact_ball(graph: Graph, space: SearchSpace, length: int, radius: int | None) -> Ball:
+def _exact_ball(graph: Graph, length: int, radius: int | None) -> Ball:
     last = length if radius is None else min(radius, length)
-    first = key_set(space.keys_of(graph.central_state[None]))
-    layers = []
-    for layer in walk_layers(create_engine("auto", space.action), first, space.steps_to_undo):
-        layers.append(layer.to_numpy().copy())
-        wide = layer.count * len(graph.generators) >= _BALL_NEIGHBOURS
-        if len(layers) > last or (radius is None and wide):
-            break
+    widest = -(-_BALL_NEIGHBOURS // len(graph.generators)) if radius is None else None
+    ball = bfs(
+        graph,
+        max_diameter=0 if widest == 1 else last,
+        max_layer_size_to_store=None,
+        max_layer_size_to_explore=widest,
+        progress=False,
+    )
+    layers = list(ball.layers.keys_by_depth.values())
     keys = np.concatenate(layers, axis=1)
     depths = np.repeat(np.arange(len(layers), dtype=np.int32), [len(layer.T) for layer in layers])
     order = np.lexsort(keys[::-1])

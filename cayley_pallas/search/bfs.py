@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from cayley_pallas.engines.budget import budget_for
-from cayley_pallas.engines.interface import Engine, KeySet
+from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.registry import check_engine_name
 from cayley_pallas.errors import EntryOverflowError
 from cayley_pallas.files.paths import AnyPath, as_path
@@ -15,12 +14,11 @@ from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.search.checkpoint import Checkpoint, open_checkpoint
-from cayley_pallas.search.history import History
 from cayley_pallas.search.layer import Layer
 from cayley_pallas.search.metrics import summarise
 from cayley_pallas.search.progress import search_progress
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
-from cayley_pallas.search.result import BfsResult
+from cayley_pallas.search.result import BfsResult, StopReason
 from cayley_pallas.search.signals import interruptible
 from cayley_pallas.search.walk import Walk
 
@@ -128,6 +126,10 @@ def run_search(
                     checkpoint.commit_after(error)
             finally:
                 if recorder.sizes:
+                    cause: StopReason = (
+                        "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+                    )
+                    recorder.reason = recorder.reason or cause
                     vars(error)["result"] = _result(walk, recorder, checkpoint)
             raise
         return _result(walk, recorder, checkpoint)
@@ -167,15 +169,3 @@ def _result(walk: Walk, recorder: Recorder, checkpoint: Checkpoint | None) -> Bf
         if (depth := checkpoint.resumed_at) is not None:
             facts["resumed_at"], states = depth, sum(recorder.sizes[depth + 1 :])
     return recorder.result(summarise(walk.meter.steps, states, *walk.stopwatch.read(), **facts))
-
-
-def walk_layers(engine: Engine, first: KeySet, undo_steps: int | None) -> Iterator[KeySet]:
-    """Yields `first` and each later layer, until one is empty."""
-    history = History(undo_steps)
-    layer = first
-    for depth in count():
-        yield layer
-        history.add(layer, depth, engine)
-        layer = engine.step(layer, history.seen())
-        if not layer.count:
-            return

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict
 
-from cayley_pallas.engines.blocks import SpillFile, chunks
 from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.engines.spill import SpillFile, chunks
 from cayley_pallas.errors import CheckpointError
 from cayley_pallas.files.records import graph_fingerprint, packing_record
 from cayley_pallas.graphs.keys import KEY_FORMAT

@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from cayley_pallas.graphs.graph import describe
-from cayley_pallas.search.progress import printable
+from cayley_pallas.terminal import printable
 
 if TYPE_CHECKING:
     from cayley_pallas.search.result import BfsResult
@@ -24,6 +24,7 @@ _ENDINGS = {
     "max_layer_size_to_explore": "stopped by max_layer_size_to_explore",
     "stop_condition": "stopped by stop_condition",
     "overflow": "stopped because the next layer has a matrix entry beyond 64 bits",
+    "failed": "stopped by an error",
 }
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.blocks import Blocks, chunks, is_sharded
 from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.engines.spill import Blocks, chunks, is_sharded
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.packing import Packing
 

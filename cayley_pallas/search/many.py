@@ -1,18 +1,19 @@
 """Many searches in one call."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any
 
-from cayley_pallas.engines.bounded import ASKED_FOR
+from cayley_pallas.engines.bounded import ASKED_FOR, is_out_of_memory
 from cayley_pallas.engines.budget import budget_for
 from cayley_pallas.engines.compile_log import CompileTotals
 from cayley_pallas.engines.costs import StepSize
 from cayley_pallas.engines.hardware import Platform, likely_accelerator
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.problem import Problem, batches, problems_of
 from cayley_pallas.engines.registry import check_engine_name
+from cayley_pallas.engines.setups import Setup, batches, setups_of
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
@@ -30,6 +31,7 @@ from cayley_pallas.search.result import BfsResult
 from cayley_pallas.search.signals import interruptible
 from cayley_pallas.search.walk import Walk
 
+_logger = logging.getLogger(__name__)
 _ON_ONE_CORE = "a small graph is quickest on one core"
 _SAMPLE = 16  # graphs of a batch that the CPU searches first, to learn what the rest will cost
 
@@ -46,7 +48,7 @@ def bfs_many(
 ) -> list[BfsResult]:
     """Searches each graph from its central state, far faster than a loop over small graphs.
 
-    The options are those of `bfs`, and apply to each graph. The results come in the order
+    The options mean what they do in `bfs`, and apply to each graph. The results come in the order
     of `graphs`, and equal those of separate searches. `stop_condition` is called on the
     calling thread, with the graphs in no fixed order.
 
@@ -95,15 +97,15 @@ class _Sweep:
         self._set_status = set_status
         self._lock = threading.Lock()
         self._unclaimed = CompileTotals()  # goes to the next result, as it would in a loop
-        self.problems: list[Problem] = problems_of(graphs)
+        self.setups: list[Setup] = setups_of(graphs)
         self.results: dict[int, BfsResult] = {}
 
     def run(self, engine: str) -> None:
         if engine == "xla":
-            for indices in batches(self.problems):
+            for indices in batches(self.setups):
                 self.on_device(indices, ASKED_FOR)
         if engine == "auto" and (platform := likely_accelerator()):
-            for indices in batches(self.problems):
+            for indices in batches(self.setups):
                 self.on_device_if_it_pays(indices, platform)
         if engine in ("auto", "cpu"):
             self.across_cores(self.unfinished())
@@ -133,32 +135,42 @@ class _Sweep:
 
         limits = self._limits
         threads = thread_count() if limits.stop_condition is None else 1
-        problems = [self.problems[index] for index in indices]
-        whole.search_small(problems, limits.max_depth, limits.max_explored, threads, deliver)
+        setups = [self.setups[index] for index in indices]
+        whole.search_small(setups, limits.max_depth, limits.max_explored, threads, deliver)
 
     def on_device(self, indices: list[int], reason: str) -> None:
-        """Steps one batch together. Leaves the graphs that outgrow it."""
+        """Steps one batch together. Leaves the graphs that outgrow it, or that it fails on."""
         from cayley_pallas.engines.batch import Batch
 
         stopwatch = Stopwatch()
-        batch = Batch([self.problems[index] for index in indices])
+        batch = None
         running = {position: self._recorder(index) for position, index in enumerate(indices)}
-        layers: list[KeySet | None] = [key_set(self.problems[i].start[:, None]) for i in indices]
+        layers: list[KeySet | None] = [key_set(self.setups[i].start[:, None]) for i in indices]
         finished = {}
         for depth in count(1):
+            stopped = []
             for position, recorder in list(running.items()):
                 if (layer := layers[position]) is not None:
                     recorder.add(layer)
                 if layer is None or recorder.reason:
-                    batch.stop(position)
+                    stopped.append(position)
                     del running[position]
                 if recorder.reason:
                     finished[indices[position]] = recorder
             if not running:
                 break
             self._set_status(f"{self._done()} | layer {depth} of {len(running):,} more")
-            with annotation("cayley_pallas.step_many", depth):
-                layers = batch.step()
+            try:
+                batch = batch or Batch([self.setups[index] for index in indices])
+                with annotation("cayley_pallas.step_many", depth):
+                    layers = batch.step(stopped)
+            except Exception as error:
+                if reason == ASKED_FOR and not is_out_of_memory(error):
+                    raise
+                _logger.warning(
+                    "Searching %d graphs apart, as their batch failed: %s", len(running), error
+                )
+                break
         self._unclaimed, seconds = stopwatch.read()
         for index, recorder in finished.items():
             self._finish_batched(index, recorder, seconds / len(indices), "xla", reason)
@@ -180,7 +192,7 @@ class _Sweep:
         # Every segment is as large as the largest, at every step.
         candidates = len(rest) * max(step["candidates"] for step in steps)
         visited = len(rest) * max(step["visited"] for step in steps)
-        size = StepSize(self.problems[rest[0]].action.words, candidates, visited)
+        size = StepSize(self.setups[rest[0]].action.words, candidates, visited)
         depth = max(step["depth"] for step in steps)
         if batch_pays(platform, core_seconds / thread_count(), depth, size):
             self.on_device(rest, f"a batch of {len(rest):,} graphs pays for compiling")
@@ -197,13 +209,13 @@ class _Sweep:
             self._finish(index, run_search(walk, self._limits, report_layer))
 
     def _recorder(self, index: int) -> Recorder:
-        return Recorder(self._graphs[index], self.problems[index].packing, self._limits)
+        return Recorder(self._graphs[index], self.setups[index].packing, self._limits)
 
     def _finish_batched(
         self, index: int, recorder: Recorder, seconds: float, engine: str, reason: str
     ) -> None:
         sizes = [*recorder.sizes, 0] if recorder.reason == "completed" else recorder.sizes
-        steps = batched_steps(sizes, self.problems[index], seconds, engine, reason)
+        steps = batched_steps(sizes, self.setups[index], seconds, engine, reason)
         with self._lock:
             compiled, self._unclaimed = self._unclaimed, CompileTotals()
         if steps:

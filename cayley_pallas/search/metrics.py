@@ -10,8 +10,9 @@ from typing import Any, TypedDict
 from cayley_pallas.engines import compile_log
 from cayley_pallas.engines.bounded import ASKED_FOR, BoundedEngine
 from cayley_pallas.engines.compile_log import CompileTotals
+from cayley_pallas.engines.host_memory import peak_resident_bytes
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.problem import Problem
+from cayley_pallas.engines.setups import Setup
 from cayley_pallas.graphs.actions import Action
 
 METRICS_FORMAT = 1
@@ -101,11 +102,11 @@ class MeteredEngine:
 
 
 def batched_steps(
-    sizes: list[int], problem: Problem, seconds: float, engine: str, reason: str
+    sizes: list[int], setup: Setup, seconds: float, engine: str, reason: str
 ) -> list[StepMetrics]:
     """The steps between layers of these sizes, sharing `seconds` by their candidates."""
-    generators, key_bytes = problem.action.generators, 4 * problem.action.words
-    window = problem.steps_to_undo or len(sizes)
+    generators, key_bytes = setup.action.generators, 4 * setup.action.words
+    window = setup.steps_to_undo or len(sizes)
     seconds_per_state = seconds / (sum(sizes[:-1]) or 1)
     steps: list[StepMetrics] = []
     visited = 0
@@ -140,12 +141,7 @@ def jax_peak_bytes() -> int:
     """The high-water mark of JAX's device. For a CPU, that is the whole process's."""
     from cayley_pallas.engines.jax_runtime import device_peak_bytes
 
-    if (peak := device_peak_bytes()) is not None or sys.platform == "win32":
-        return peak or 0
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else 1024 * peak
+    return device_peak_bytes() or peak_resident_bytes() or 0
 
 
 def summarise(

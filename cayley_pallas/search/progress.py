@@ -1,6 +1,5 @@
 """One line on standard error, or in a notebook cell, that says how long work is going."""
 
-import os
 import sys
 import threading
 import time
@@ -8,7 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from cayley_pallas.engines.host_memory import resident_bytes
 from cayley_pallas.errors import InputError
+from cayley_pallas.terminal import is_terminal, printable, short_count
 
 _QUIET_SECONDS = 0.7  # Work that ends sooner shows nothing, unless progress was asked for.
 _REFRESH_SECONDS = 0.2
@@ -53,7 +54,7 @@ def status_line(progress: bool | None, title: str = "") -> Iterator[Show]:
 
     def line() -> str:
         minutes, seconds = divmod(int(time.perf_counter() - started), 60)
-        memory = _resident_bytes()
+        memory = resident_bytes()
         parts = [status, memory and f"{short_count(memory)}B", f"{minutes}:{seconds:02}", title]
         return printable(" | ".join(part for part in parts if part))
 
@@ -121,11 +122,6 @@ def _live_display() -> Callable[[], AbstractContextManager[Show]] | None:
     return _terminal_display if is_terminal(sys.stderr) else None
 
 
-def is_terminal(stream: Any) -> bool:
-    """Whether a stream can take colours and redrawn lines."""
-    return hasattr(stream, "isatty") and stream.isatty() and os.environ.get("TERM") != "dumb"
-
-
 @contextmanager
 def _terminal_display() -> Iterator[Show]:
     from rich.console import Console
@@ -152,31 +148,3 @@ def _notebook_display() -> Iterator[Show]:
         yield lambda text: handle.update({"text/plain": text}, raw=True)
     finally:
         handle.update({"text/plain": ""}, raw=True)
-
-
-def _resident_bytes() -> int | None:
-    """The memory that this process holds; where the system does not say, its peak."""
-    if sys.platform == "win32":
-        return None
-    try:
-        with open("/proc/self/statm") as file:
-            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        import resource
-
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return peak if sys.platform == "darwin" else peak * 1024
-
-
-def short_count(value: float) -> str:
-    """Three digits and an SI prefix, such as `12.3 M`."""
-    for prefix in ("", " k", " M", " G"):
-        if value < 999.5:
-            return f"{value:.3g}{prefix}"
-        value /= 1000
-    return f"{value:,.0f} T"
-
-
-def printable(text: str) -> str:
-    """Users' text without the line breaks and escape codes that a terminal would obey."""
-    return "".join(char if char.isprintable() else " " for char in text)

@@ -105,4 +105,5 @@ class Recorder:
     def result(self, metrics: dict[str, Any]) -> BfsResult:
         self.stored.pop(len(self.sizes), None)  # from a layer that was interrupted half-way
         layers = StoredLayers(self.stored, self._packing)
-        return BfsResult(self._graph, self.sizes, layers, self.reason or "interrupted", metrics)
+        assert self.reason is not None
+        return BfsResult(self._graph, self.sizes, layers, self.reason, metrics)

@@ -23,6 +23,7 @@ StopReason = Literal[
     "stop_condition",
     "overflow",
     "interrupted",
+    "failed",
 ]
 
 
@@ -70,7 +71,8 @@ class BfsResult:
         layer_sizes: The number of states at each distance from the start.
         layers: The stored layers' states, by distance.
         stop_reason: "completed"; the name of the option that stopped the search; "overflow"
-            if the next layer has a matrix entry beyond 64 bits; or "interrupted".
+            if the next layer has a matrix entry beyond 64 bits;
+            "interrupted" by a signal; or "failed" with an error.
         metrics: What the search cost, as plain data that can be saved as JSON.
     """
 

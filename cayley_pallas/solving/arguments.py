@@ -4,17 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
-
-
-def whole_number(value: Any, name: str, least: int = 0) -> int:
-    if getattr(value, "shape", None) == ():
-        value = value.item()
-    if not checks.is_integer(value) or value < least:
-        raise InputError(f"{name} must be an integer of at least {least}; got {value!r:.60}")
-    return int(value)
 
 
 def one_state(graph: Graph, value: Any, name: str) -> np.ndarray:

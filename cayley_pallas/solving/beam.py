@@ -13,12 +13,13 @@ from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.registry import check_engine_name, create_engine
 from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.graphs.actions import Action
+from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.search.progress import check_progress, status_line
 from cayley_pallas.search.result import BfsResult
-from cayley_pallas.solving.arguments import endpoints, whole_number
+from cayley_pallas.solving.arguments import endpoints
 from cayley_pallas.solving.ball import Ball, create_ball
 from cayley_pallas.solving.colours import relabelled, same_colours
 from cayley_pallas.solving.hamming import hamming_to

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.registry import check_engine_name, create_engine
+from cayley_pallas.engines.budget import budget_for
+from cayley_pallas.engines.registry import check_engine_name
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.space import search_space
-from cayley_pallas.search.bfs import walk_layers
 from cayley_pallas.search.progress import check_progress, status_line
+from cayley_pallas.search.walk import Walk
 from cayley_pallas.solving.arguments import endpoints
 from cayley_pallas.solving.colours import same_colours
 from cayley_pallas.solving.tracing import check_replay, has_inverses, path_to_key
@@ -101,22 +100,19 @@ class _Side:
 
     def __init__(self, graph: Graph, origin: np.ndarray, engine: str) -> None:
         self._graph = graph
-        self.space = search_space(graph, origin[None])
-        first = key_set(self.space.keys_of(origin[None]))
-        stepper = create_engine(engine, self.space.action)
-        self._walk = walk_layers(stepper, first, self.space.steps_to_undo)
-        self.layers: list[np.ndarray] = []
-        self.grow()
+        self._walk = Walk(graph, origin[None], engine, budget_for(None))
+        self.space = self._walk.space
+        self.layers: list[np.ndarray] = [self._walk.first.to_numpy()]
 
     def frontier(self) -> int:
         return self.layers[-1].shape[1]
 
     def grow(self) -> bool:
         """Adds a layer, unless there is no state left to find."""
-        layer = next(self._walk, None)
-        if layer is not None:
+        layer = self._walk.advance()
+        if layer.count:
             self.layers.append(np.ascontiguousarray(layer.to_numpy()))
-        return layer is not None
+        return layer.count > 0
 
     def path_to(self, key: np.ndarray) -> list[int]:
         return path_to_key(self._graph, self.space.packing, self.layers, key, len(self.layers) - 1)

@@ -190,6 +190,20 @@ def test_a_sweep_goes_to_the_accelerator_only_if_that_pays(machine, monkeypatch,
     assert bool(machine.started) == free
 
 
+def test_a_batch_that_fails_goes_to_the_cpu_unless_xla_was_named(machine, monkeypatch, caplog):
+    def fail(*_):
+        raise RuntimeError("INTERNAL: Core halted")
+
+    monkeypatch.setattr(many, "likely_accelerator", lambda: "tpu")
+    monkeypatch.setattr(auto, "batch_pays", lambda *_: True)
+    monkeypatch.setattr("cayley_pallas.engines.batch.step_many", fail)
+    graphs = [cp.families.lrx(4)] * 18
+    assert [result.diameter for result in cp.bfs_many(graphs)] == [6] * 18
+    assert "Searching 2 graphs apart" in caplog.text
+    with pytest.raises(RuntimeError, match="Core halted"):
+        cp.bfs_many(graphs, engine="xla")
+
+
 @pytest.mark.parametrize(
     ("pci_id", "gpu_file", "drivers", "platforms", "expected"),
     [

@@ -1,14 +1,19 @@
 """Retrying and falling back, with the errors that JAX raises put into stand-in device engines."""
 
 import logging
+import weakref
 from types import SimpleNamespace
 
 import jax
+import numpy as np
 import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.engines import auto, bounded, pallas, xla
 from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.engines.device_keys import Placer
+from cayley_pallas.engines.interface import key_set
+from cayley_pallas.engines.store import Store
 from tests.search.test_memory_limit import assert_same
 
 GRAPH = cp.families.pancake(7)
@@ -130,6 +135,21 @@ def test_a_named_engine_raises_and_keeps_its_layers(device, engine):
     with pytest.raises(jax.errors.JaxRuntimeError, match="Mosaic") as caught:
         cp.bfs(GRAPH, engine=engine)
     assert caught.value.result.layer_sizes == [1, 6, 30, 149]
+    assert caught.value.result.stop_reason == "failed"
+
+
+def test_a_shortest_path_falls_back_too(device):
+    device.errors, device.most = {"pallas": MOSAIC, "xla": MOSAIC}, 5
+    start = [0, 2, 4, 6, 1, 3, 5]
+    assert cp.shortest_path(GRAPH, start) == cp.shortest_path(GRAPH, start, engine="cpu")
+
+
+def test_a_set_that_moves_frees_its_copy_on_the_device():
+    keys, placer = key_set(np.arange(8, dtype=np.uint32).reshape(2, 4)), Placer()
+    copy = weakref.ref(placer.place(keys, (2, 64)))
+    assert copy() is not None
+    Store(2, 10**6).in_blocks(keys)
+    assert copy() is None
 
 
 def test_an_overflow_is_no_failure_of_the_device(device):

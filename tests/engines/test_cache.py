@@ -80,7 +80,7 @@ def test_kernels_persist(tmp_path):
     used_jax = "import jax; jax.jit(lambda x: x + 1)(1)"
     first, _ = search_in_new_process("xla", before=used_jax, XDG_CACHE_HOME=tmp_path)
     assert first["cache_misses"] > 0 == first["cache_hits"]
-    assert files_in(tmp_path / "cayley-pallas" / "jax-kernels")
+    assert files_in(tmp_path / "cayley-pallas" / "cayley-pallas-jax-kernels")
     second, said = search_in_new_process("xla", XDG_CACHE_HOME=tmp_path)
     assert second["cache_hits"] > 0
     assert said == ""
@@ -117,7 +117,11 @@ def filled(monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "numba"))
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "their-jax"))
     ours = [cache.machine_code_folder() / "abc/code", cache.kernel_folder() / "kernel"]
-    theirs = [tmp_path / "notes.txt", tmp_path / "numba/other/code", tmp_path / "their-jax/kernel"]
+    theirs = [
+        tmp_path / "notes.txt",
+        tmp_path / "numba/cayley-pallas/README",
+        tmp_path / "their-jax/kernel",
+    ]
     for path in [*ours, cache.timings_file(), *theirs]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(bytes(2500))
@@ -128,7 +132,7 @@ def test_the_command_shows_the_cache(filled, tmp_path, capsys):
     assert main(["cache"]) == 0
     shown = capsys.readouterr().out
     assert shown.count("1 file, 2.5 kB") == 4
-    assert str(tmp_path / "numba" / "cayley-pallas") in shown
+    assert str(tmp_path / "numba" / "cayley-pallas-cpu-code") in shown
     assert len(files_in(tmp_path)) == 6
 
 

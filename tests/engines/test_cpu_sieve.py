@@ -1,6 +1,6 @@
 """The cpu engine's bitmap of visited permutations, against the same engine without it."""
 
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -11,7 +11,16 @@ from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.interface import key_set
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.space import search_space
-from cayley_pallas.search.bfs import walk_layers
+from cayley_pallas.search.history import History
+
+
+def walk_layers(engine, layer, steps_to_undo):
+    history = History(steps_to_undo)
+    for depth in count():
+        yield layer
+        history.add(layer, depth, engine)
+        if not (layer := engine.step(layer, history.seen())).count:
+            return
 
 
 def prepare(graph, starts=None):
@@ -87,6 +96,9 @@ def test_a_step_may_be_repeated_or_left_to_another_engine(always_sift, monkeypat
         engine.step(second, [second, first])
     third = engine.step(second, [second, first])
     np.testing.assert_array_equal(third.to_numpy(), expected[2].to_numpy())
+    bits = engine._sieve._bits
+    assert engine.step(second, []).count > third.count  # a piece, which is not sifted
+    assert engine._sieve._bits is bits
     for _ in range(2):
         later = engine.step(expected[5], [expected[5], expected[4]])
         np.testing.assert_array_equal(later.to_numpy(), expected[6].to_numpy())

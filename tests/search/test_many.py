@@ -5,7 +5,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.engines import batch
-from cayley_pallas.engines.problem import batches, problems_of
+from cayley_pallas.engines.setups import batches, setups_of
 from cayley_pallas.graphs.space import search_space
 from tests.oracle import set_search, shared_cases
 
@@ -121,17 +121,17 @@ def test_a_graph_that_outgrows_its_segment(room, monkeypatch):
 
 def test_shared_set_up_gives_each_graph_its_own_space():
     graphs = mixed_graphs()
-    for graph, problem in zip(graphs, problems_of(graphs), strict=True):
+    for graph, setup in zip(graphs, setups_of(graphs), strict=True):
         space = search_space(graph, graph.central_state[None])
-        np.testing.assert_equal(vars(problem.action), vars(space.action))
-        np.testing.assert_equal(vars(problem.packing), vars(space.packing))
-        assert problem.steps_to_undo == space.steps_to_undo
+        np.testing.assert_equal(vars(setup.action), vars(space.action))
+        np.testing.assert_equal(vars(setup.packing), vars(space.packing))
+        assert setup.steps_to_undo == space.steps_to_undo
 
 
 def test_batches_hold_one_shape():
     graphs = [cp.families.lrx(n) for n in (5, 30, 6, 30)] + [cp.families.pancake(9)]
     graphs += [cp.Graph.from_matrices(SHEAR, modulo) for modulo in (5, 0, 9, 7)]
-    assert batches(problems_of(graphs)) == [[0, 2], [1, 3], [4], [5, 8], [7]]
+    assert batches(setups_of(graphs)) == [[0, 2], [1, 3], [4], [5, 8], [7]]
 
 
 def test_stop_condition_runs_on_the_calling_thread():

@@ -11,9 +11,9 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.cli.main import main
-from cayley_pallas.engines import budget, ranges
-from cayley_pallas.engines.blocks import SpillFile, chunks
+from cayley_pallas.engines import budget, host_memory, ranges
 from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.engines.spill import SpillFile, chunks
 from cayley_pallas.engines.store import Store
 from cayley_pallas.graphs import keys
 from tests.engines.test_cpu import identities, random_keys, without
@@ -224,7 +224,7 @@ def test_the_default_limit_respects_a_container(monkeypatch, tmp_path):
         folder.mkdir(exist_ok=True)
         (folder / limit).write_text("300000000\n")
         (folder / "memory.stat").write_text(f"file 999\n{used} 100000000\n")
-    monkeypatch.setattr(budget, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(host_memory, "_CGROUPS", tmp_path)
     assert cp.bfs(cp.families.lrx(4)).metrics["memory_limit"] == 160_000_000
 
 

@@ -3,11 +3,13 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import cayley_pallas as cp
+from cayley_pallas.cli.main import main
 from tests.search.test_memory_limit import assert_same
 
 LRX = cp.families.lrx(6)
@@ -26,11 +28,11 @@ def test_the_exception_carries_the_finished_layers(number, tmp_path):
             cp.bfs(LRX, stop_condition=send_at(4, number), checkpoint=tmp_path)
     finally:
         signal.signal(signal.SIGINT, before)
-    partial = caught.value.result
+    so_far = caught.value.result
     assert caught.value.signal == number
     assert not isinstance(caught.value, Exception)
-    assert (partial.layer_sizes, partial.stop_reason) == ([1, 3, 6, 11, 20], "interrupted")
-    assert len(partial.last_layer) == 20
+    assert (so_far.layer_sizes, so_far.stop_reason) == ([1, 3, 6, 11, 20], "interrupted")
+    assert len(so_far.last_layer) == 20
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     resumed = cp.bfs(LRX, checkpoint=tmp_path)
     assert resumed.metrics["resumed_at"] == 4
@@ -108,3 +110,16 @@ def test_the_command_line_prints_what_is_finished():
     assert "Traceback" not in said
     # Layer 6 is logged a moment before it is recorded.
     assert 5 <= int(printed.split("\n")[-3].split()[0]) < 10
+
+
+def test_an_unfinished_run_replaces_no_file(tmp_path, monkeypatch, capsys):
+    outputs = ["--save", str(tmp_path / "out.cpr"), "--csv", str(tmp_path / "out.csv")]
+    assert main(["bfs", "lrx", "6", *outputs]) == 0
+    finished = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    stopped = partial(cp.bfs, stop_condition=send_at(2, signal.SIGTERM))
+    monkeypatch.setattr("cayley_pallas.cli.bfs.bfs", stopped)
+    assert main(["bfs", "lrx", "6", *outputs]) == 143
+    assert all(path.read_bytes() == data for path, data in finished.items())
+    assert cp.load_result(tmp_path / "out.partial.cpr").layer_sizes == [1, 3, 6]
+    assert (tmp_path / "out.partial.csv").exists()
+    assert "out.csv is kept" in capsys.readouterr().err

@@ -7,7 +7,6 @@ from itertools import accumulate
 
 import numpy as np
 
-from cayley_pallas.engines.blocks import chunks
 from cayley_pallas.engines.cpu import dedup
 from cayley_pallas.engines.cpu.memory import Buffer, Run, address_of
 from cayley_pallas.engines.cpu.merge import merge
@@ -28,6 +27,7 @@ from cayley_pallas.engines.cpu.pool import (
 from cayley_pallas.engines.cpu.sieve import Sieve, sieve_for
 from cayley_pallas.engines.cpu.threads import run_tasks, thread_count
 from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.engines.spill import chunks
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
 
@@ -153,7 +153,12 @@ class CpuEngine:
         return self._distinct(None, given, visited, span)
 
     def _paying_sieve(self, frontier: KeySet, seen: Sequence[KeySet]) -> Sieve | None:
-        if self._sieve and self._sieve.pays_for(frontier.count, sum(keys.count for keys in seen)):
+        # With nothing to subtract this is a piece of a step, which the marks know nothing of.
+        if (
+            seen
+            and self._sieve
+            and self._sieve.pays_for(frontier.count, sum(keys.count for keys in seen))
+        ):
             return self._sieve
         return None
 

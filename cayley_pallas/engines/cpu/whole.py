@@ -34,7 +34,7 @@ from cayley_pallas.engines.cpu.pool import (
 )
 from cayley_pallas.engines.cpu.threads import run_tasks
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.problem import Problem
+from cayley_pallas.engines.setups import Setup
 
 # A search that passes one of these is given up. What that wastes is a fraction of its cost.
 _MAX_STORED_WORDS = 1 << 20
@@ -156,7 +156,7 @@ class _Lane:
         self._arena = np.empty(2 * _MAX_STORED_WORDS, np.uint32)
         self._runs = np.empty((_GRAPHS_PER_TASK * _MAX_LAYERS, 3), np.int64)
 
-    def search(self, searches: Sequence[Problem], stops: tuple[int, int], deliver: Deliver) -> None:
+    def search(self, searches: Sequence[Setup], stops: tuple[int, int], deliver: Deliver) -> None:
         """Runs searches of one key width."""
         words = searches[0].action.words
         moves = [moves_of(search.action) for search in searches]
@@ -207,7 +207,7 @@ def load_code() -> None:
 
 
 def search_small(
-    searches: Sequence[Problem],
+    searches: Sequence[Setup],
     max_depth: int | None,
     max_explored: int | None,
     threads: int,

@@ -16,19 +16,19 @@ _ENTRIES_AT_ONCE = 1 << 16
 _BATCH_BITS = 13  # log2 of the most graphs x generators x words in a batch
 
 
-class Problem(NamedTuple):
+class Setup(NamedTuple):
     packing: Packing
     action: Action
     start: np.ndarray  # (words,) the key of the central state
     steps_to_undo: int | None
 
 
-def problems_of(graphs: Sequence[Graph]) -> list[Problem]:
+def setups_of(graphs: Sequence[Graph]) -> list[Setup]:
     """What `search_space` gives for each graph, with the work shared where packings agree.
 
     One graph at a time, this would take longer than a small graph's search.
     """
-    problems: dict[int, Problem] = {}
+    setups: dict[int, Setup] = {}
     alike = defaultdict(list)
     for index, graph in enumerate(graphs):
         if graph.modulo is None and graph.central_state.dtype == np.int64:
@@ -37,35 +37,35 @@ def problems_of(graphs: Sequence[Graph]) -> list[Problem]:
         else:
             space = search_space(graph, graph.central_state[None])
             start = space.keys_of(graph.central_state[None])[:, 0]
-            problems[index] = Problem(space.packing, space.action, start, space.steps_to_undo)
+            setups[index] = Setup(space.packing, space.action, start, space.steps_to_undo)
     for indices in alike.values():
         size = max(1, _ENTRIES_AT_ONCE // max(graphs[index].generators.size for index in indices))
         for first in range(0, len(indices), size):
             some = indices[first : first + size]
-            problems.update(zip(some, _sharing_a_packing([graphs[i] for i in some]), strict=True))
-    return [problems[index] for index in range(len(graphs))]
+            setups.update(zip(some, _sharing_a_packing([graphs[i] for i in some]), strict=True))
+    return [setups[index] for index in range(len(graphs))]
 
 
-def _sharing_a_packing(graphs: list[Graph]) -> list[Problem]:
+def _sharing_a_packing(graphs: list[Graph]) -> list[Setup]:
     centre = graphs[0].central_state[None]
     packing = derive_packing(graphs[0].generators, centre)
     start = keys.hash_words(packing.pack(centre))[:, 0]
     joint = permutation_action(np.concatenate([graph.generators for graph in graphs]), packing)
-    problems, first = [], 0
+    setups, first = [], 0
     for graph in graphs:
         starts = joint.starts[first : first + len(graph.generators) + 1]
         terms = joint.terms[:, starts[0] : starts[-1]]
         action = PermutationAction(joint.words, starts - starts[0], terms)
-        problems.append(Problem(packing, action, start, steps_to_undo(graph)))
+        setups.append(Setup(packing, action, start, steps_to_undo(graph)))
         first += len(graph.generators)
-    return problems
+    return setups
 
 
-def batches(problems: Sequence[Problem]) -> list[list[int]]:
-    """The indices of the problems that one compiled step can serve, and a device can hold."""
+def batches(setups: Sequence[Setup]) -> list[list[int]]:
+    """The indices of the setups that one compiled step can serve, and a device can hold."""
     alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
-    for index, problem in enumerate(problems):
-        action = problem.action
+    for index, setup in enumerate(setups):
+        action = setup.action
         shape = (action.words, (action.generators - 1).bit_length())
         if isinstance(action, PermutationAction):
             alike[shape].append(index)

@@ -111,8 +111,6 @@ class Block:
 class Blocks:
     """Serves as the `planes` of a KeySet. Converting it to an array reads all of it."""
 
-    size = 0  # the words on a device, whose padding `KeySet.to_numpy` would trim
-
     def __init__(self, words: int, file: SpillFile | None = None) -> None:
         self._words = words
         self._file = file or SpillFile()

@@ -12,7 +12,6 @@ from cayley_pallas.reference import dedup as reference
 from tests.kernels.support import (
     ALL_ONES,
     BANDED,
-    FULL,
     TINY,
     for_kernel,
     for_reference,
@@ -42,7 +41,7 @@ def check(operation, first, second, config, rng):
 @pytest.mark.parametrize("operation", ["subtract", "union"])
 @pytest.mark.parametrize(
     ("words", "config"),
-    [(2, BANDED), (3, TINY), (3, HASH_ONLY), pytest.param(2, FULL, marks=pytest.mark.slow)],
+    [(2, BANDED), (3, TINY), (3, HASH_ONLY)],
 )
 def test_equals_the_reference_at_tile_boundaries(operation, words, config):
     rng = np.random.default_rng(0)

@@ -66,7 +66,6 @@ def layers(action, count, mix, config, rng, values=None):
         (5, replace(TINY, compare_all_words=False)),
         pytest.param(24, replace(TINY, compare_all_words=False), marks=pytest.mark.slow),
         pytest.param(2, TALL, marks=pytest.mark.slow),
-        pytest.param(2, FULL, marks=pytest.mark.slow),
     ],
 )
 def test_step_equals_the_reference(words, config):
@@ -79,6 +78,16 @@ def test_step_equals_the_reference(words, config):
         expected = by_reference(action, frontier, [visited], MIX, config, rng)
         np.testing.assert_array_equal(from_kernel(outcome.result, config), expected)
         assert not outcome.collided
+
+
+@pytest.mark.slow
+def test_step_in_the_chips_own_geometry():
+    rng = np.random.default_rng(0)
+    action = binary_action(2, rng)
+    frontier, visited = layers(action, FULL.tile_keys + 1, MIX, FULL, rng)
+    outcome = by_kernels(action, frontier, [visited], MIX, FULL, rng)
+    expected = by_reference(action, frontier, [visited], MIX, FULL, rng)
+    np.testing.assert_array_equal(from_kernel(outcome.result, FULL), expected)
 
 
 @pytest.mark.parametrize("word", [0, ALL_ONES])

@@ -19,7 +19,7 @@ import jax
 import numpy as np
 
 from bench import aot
-from bench.model.chip import CompiledStep, Cost, _chip_estimates
+from bench.model.chip import CompiledStep, Cost, chip_estimates
 from bench.model.dumps import Dump, compile_and_dump, worker
 from bench.model.schedule import Schedule, parse_schedule
 from bench.model.trips import KernelRun, Trips, expand_run, merge_run
@@ -169,7 +169,7 @@ def _schedules(*arguments: Any) -> dict[str, Schedule]:
 def _cycles(chip: str, call: Call) -> int:
     kernels = tuple(run.kernel for run in call.runs)
     schedules = _schedules(chip, call.source, call.words, call.config, kernels)
-    compiled = CompiledStep(call.words, call.config, schedules, _chip_estimates(chip)[0], 0)
+    compiled = CompiledStep(call.words, call.config, schedules, chip_estimates(chip)[0], 0)
     cost = Cost()
     for run in call.runs:
         compiled.add_kernel(run, cost)

@@ -125,7 +125,7 @@ def _glue_cycles() -> int:
 
 
 @cache
-def _chip_estimates(chip: str) -> tuple[Dma, int]:
+def chip_estimates(chip: str) -> tuple[Dma, int]:
     jobs = worker("estimates")
     return jobs.submit(_dma_speed, chip).result(), jobs.submit(_glue_cycles).result()
 
@@ -133,5 +133,5 @@ def _chip_estimates(chip: str) -> tuple[Dma, int]:
 @cache
 def compiled_step(chip: str, words: int, rung: Rung) -> CompiledStep:
     schedules = worker("schedules").submit(_schedules, chip, words, rung)
-    dma, glue_cycles = _chip_estimates(chip)
+    dma, glue_cycles = chip_estimates(chip)
     return CompiledStep(words, rung.config, schedules.result(), dma, glue_cycles)

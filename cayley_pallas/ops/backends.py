@@ -138,7 +138,7 @@ def _device_of(array: Any) -> Any:
     return jax.sharding.get_abstract_mesh().abstract_device or default_device()
 
 
-def capacity_for(backend: Backend, words: Any) -> int:
+def padded_length(backend: Backend, words: Any) -> int:
     """The length to pad axis 1 of `words` to."""
     if (count := words.shape[1]) > MAX_COUNT:
         raise InputError(f"an operation takes at most 2^30 values or states; got {count:,}")

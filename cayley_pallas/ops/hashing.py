@@ -10,7 +10,7 @@ import numpy as np
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.ops import runs, state_keys
-from cayley_pallas.ops.backends import capacity_for, choose_backend
+from cayley_pallas.ops.backends import choose_backend, padded_length
 from cayley_pallas.ops.integers import is_traced, library, padded, read, read_states
 
 _CHUNK_ENTRIES = 1 << 26
@@ -38,7 +38,7 @@ def hash_states(
     start = keys.hash_words(np.array(divmod(int(seed) % 2**64, 2**32), np.uint32)[:, None])[:, 0]
 
     def hashed(part: Any) -> Any:
-        hashes = backend.hash(padded(part, capacity_for(backend, part)), start, given.signed)
+        hashes = backend.hash(padded(part, padded_length(backend, part)), start, given.signed)
         return given.fetched(hashes)[:, : part.shape[1]]
 
     def add_chunk(index: jax.Array, hashes: jax.Array) -> jax.Array:
@@ -73,8 +73,8 @@ def count_collisions(states: Any, hashes: Any, *, engine: str = "auto") -> Any:
         )
     backend, count = choose_backend(engine, rows), np.int32(given.shape[0])
     layout = state_keys.layout_of(given, rows)
-    whole = state_keys.pack(padded(rows, capacity_for(backend, rows)), layout)
-    hash_keys = padded(hashed.words, capacity_for(backend, hashed.words))
+    whole = state_keys.pack(padded(rows, padded_length(backend, rows)), layout)
+    hash_keys = padded(hashed.words, padded_length(backend, hashed.words))
     by_state, by_hash = (
         runs.distinct(k, count, runs.Wanted(), backend) for k in (whole, hash_keys)
     )

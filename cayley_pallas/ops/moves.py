@@ -9,7 +9,7 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.matrices import MAX_MODULO
 from cayley_pallas.kernels.batches import MAX_TABLE_ENTRIES
-from cayley_pallas.ops.backends import capacity_for, choose_backend
+from cayley_pallas.ops.backends import choose_backend, padded_length
 from cayley_pallas.ops.integers import Form, Integers, is_traced, library, padded, read
 from cayley_pallas.reference.batches import residues
 
@@ -40,7 +40,7 @@ def apply_permutations(states: Any, permutations: Any, *, engine: str = "auto") 
     limbs = len(given.words)
     rows = given.words.reshape(limbs, -1, points)
     backend = choose_backend(engine, rows, obstacle)
-    moved = given.fetched(backend.permute(padded(rows, capacity_for(backend, rows)), table))
+    moved = given.fetched(backend.permute(padded(rows, padded_length(backend, rows)), table))
     return given.like(moved[:, :, : rows.shape[1]].reshape(limbs, *moves.shape[:-1], *given.shape))
 
 
@@ -63,7 +63,7 @@ def matmul(left: Any, right: Any, modulo: int, *, engine: str = "auto") -> Any:
     batch = _batch_shape(a.shape, b.shape)
     sides = [_broadcast(side, batch) for side in (a, b)]
     backend, modulus = choose_backend(engine, sides[1]), _modulus_table(int(modulo))
-    capacity = capacity_for(backend, sides[1])
+    capacity = padded_length(backend, sides[1])
     first, second = (
         residues(padded(words, capacity), modulus, side.signed)
         for words, side in zip(sides, (a, b), strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
 from cayley_pallas.ops import runs, state_keys
-from cayley_pallas.ops.backends import capacity_for, choose_backend
+from cayley_pallas.ops.backends import choose_backend, padded_length
 from cayley_pallas.ops.integers import Integers, is_traced, library, padded, read, read_states
 
 
@@ -24,7 +24,7 @@ def sort(values: Any, *, return_index: bool = False, engine: str = "auto") -> An
     if len(given.shape) != 1:
         raise InputError(f"values must have one dimension; got shape {given.shape}")
     backend, count = choose_backend(engine, given.words), given.shape[0]
-    keys = _flipped(padded(given.words, capacity_for(backend, given.words)), given)
+    keys = _flipped(padded(given.words, padded_length(backend, given.words)), given)
     ordered = backend.sort(runs.numbered(keys) if return_index else keys, np.int32(count))
     ordered = given.fetched(ordered)[:, :count]
     result = given.like(_flipped(ordered[: len(keys)], given))
@@ -53,7 +53,7 @@ def unique(
     given, size = read(values, "values"), checks.count_or_none(size, "size")
     flat = given.words.reshape(len(given.words), -1)
     backend = choose_backend(engine, flat)
-    keys = _flipped(padded(flat, capacity_for(backend, flat)), given)
+    keys = _flipped(padded(flat, padded_length(backend, flat)), given)
     wanted = runs.Wanted(True, bool(return_index), bool(return_inverse), bool(return_counts))
     found = runs.distinct(keys, np.int32(flat.shape[1]), wanted, backend)
     result = given.like(_flipped(_cut(found.keys, found, size, given), given))
@@ -76,7 +76,7 @@ def unique_states(
     (given, rows), size = read_states(states), checks.count_or_none(size, "size")
     backend = choose_backend(engine, rows)
     layout = state_keys.layout_of(given, rows)
-    keys = state_keys.pack(padded(rows, capacity_for(backend, rows)), layout)
+    keys = state_keys.pack(padded(rows, padded_length(backend, rows)), layout)
     wanted = runs.Wanted(True, bool(return_index), bool(return_inverse), bool(return_counts))
     count = np.int32(given.shape[0])
     if len(keys) <= runs.MAX_KEY_WORDS:
@@ -106,7 +106,7 @@ def isin(values: Any, test_values: Any, *, engine: str = "auto") -> Any:
     parts = [side.extended(limbs).reshape(limbs, -1) for side in (tests, given)]
     both = library(*parts).concatenate(parts, axis=1)
     backend, leaders, count = choose_backend(engine, both), parts[0].shape[1], both.shape[1]
-    keys = padded(both, capacity_for(backend, both))
+    keys = padded(both, padded_length(backend, both))
     found = runs.among_first(keys, np.int32(count), np.int32(leaders), backend)
     return given.fetched(found)[leaders:count].reshape(given.shape)
 

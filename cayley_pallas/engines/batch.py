@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from cayley_pallas.engines.device_keys import power_of_two_from
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.jax_runtime import prepare_jax
 from cayley_pallas.engines.setups import Setup
@@ -19,13 +20,9 @@ _GROWTH = 4  # Each capacity is a compilation, so there are few.
 _MAX_WORDS = 1 << 27  # of candidates and history; sorting needs a few times as much
 
 
-def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
-
-
 def _stacked(*tables: jax.Array) -> jax.Array:
     """One table for each segment. Spare segments, which never move, repeat the last."""
-    spare = _power_of_two(len(tables)) - len(tables)
+    spare = power_of_two_from(len(tables)) - len(tables)
     return jnp.asarray(np.stack([*tables, *tables[-1:] * spare]))
 
 
@@ -51,7 +48,7 @@ class Batch:
         self._table_size = padded_generators(max(each.action.generators for each in setups))
         moves = [reference_moves(each.action, self._table_size) for each in setups]
         self._moves = jax.tree.map(_stacked, *moves)
-        segments = _power_of_two(self._count)
+        segments = power_of_two_from(self._count)
         self._generators = np.zeros(segments, np.int32)
         self._generators[: self._count] = [each.action.generators for each in setups]
         self._windows = np.zeros(segments, np.int64)

@@ -15,6 +15,11 @@ from cayley_pallas.engines.interface import KeySet, copy_cache
 _PAD_ON_HOST_KEYS = 1 << 22
 
 
+def power_of_two_from(count: int) -> int:
+    """The least power of two that is at least `count`. Few sizes mean few compilations."""
+    return 1 << max(count - 1, 0).bit_length()
+
+
 def default_device() -> Any:
     device = jax.config.values["jax_default_device"]
     return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device

@@ -17,7 +17,7 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.interop.peer import Peer, on_host
 from cayley_pallas.search import growth
 from cayley_pallas.search.bfs import bfs
-from cayley_pallas.search.layer import Layer
+from cayley_pallas.search.layer import Layer, undecoded
 from cayley_pallas.search.result import BfsResult as OurResult
 
 _logger = logging.getLogger(__package__)
@@ -56,7 +56,7 @@ def run_bfs(
             return True
         if stop_condition is None:
             return False
-        encoded, hashes, _ = peer.hashed(layer._keys.to_numpy(), layer._packing)
+        encoded, hashes, _ = peer.hashed(*undecoded(layer))
         return bool(stop_condition(encoded, hashes))
 
     found = bfs(

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.device_keys import default_device
+from cayley_pallas.engines.device_keys import default_device, power_of_two_from
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.kernels import batches as kernel_batches
@@ -32,14 +32,10 @@ _INTERPRETED_LANES = 32
 _FOLD_SQUARES = 16  # A fold does little with a tile, so it takes large ones to hide their latency.
 
 
-def _power_of_two(count: int, least: int) -> int:
-    return max(least, 1 << (count - 1).bit_length())
-
-
 @dataclass(frozen=True)
 class Reference:
     def capacity(self, count: int, traced: bool) -> int:
-        return max(count, 1) if traced else _power_of_two(count, 256)
+        return max(count, 1) if traced else power_of_two_from(max(count, 256))
 
     @partial(jax.jit, static_argnums=0)
     def sort(self, keys: Any, count: Any) -> jax.Array:
@@ -69,7 +65,7 @@ class Kernels:
         largest_tile = _FOLD_SQUARES * LANES**2
         if traced and count > largest_tile:
             return -(-count // largest_tile) * largest_tile
-        return _power_of_two(count, LANES**2 if self.chip else _LEAST_INTERPRETED)
+        return power_of_two_from(max(count, LANES**2 if self.chip else _LEAST_INTERPRETED))
 
     def config(self, words: int | None, capacity: int) -> Config:
         """For keys of this many words, or with None for a fold."""

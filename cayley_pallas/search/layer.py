@@ -61,3 +61,8 @@ class Layer:
 
     def __repr__(self) -> str:
         return f"Layer(depth={self.depth}, size={len(self)})"
+
+
+def undecoded(layer: Layer) -> tuple[np.ndarray, Packing]:
+    """A layer's keys and their packing. It is no method, because keys are not public."""
+    return layer._keys.to_numpy(), layer._packing

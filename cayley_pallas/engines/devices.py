@@ -27,7 +27,7 @@ def devices_of(platform: str) -> Devices:
         if allowed := jax.config.values["jax_platforms"]:
             message += f"; JAX_PLATFORMS is {allowed!r}"
         elif platform in _EXTRAS:
-            message += f"; if there is one, install cayley-pallas[{_EXTRAS[platform]}]"
+            message += f"; if there is one, install the extra {_EXTRAS[platform]!r}"
         raise DeviceNotFoundError(message) from error
 
 

@@ -64,6 +64,7 @@ def merge_pairs(
     tile: Ref,
     order: network.ShouldSwap,
     config: Config,
+    prefetch_late: bool = False,
 ) -> State:
     """Merges successive pairs of runs; the last pair is cut short at `total_tiles`.
 
@@ -86,6 +87,9 @@ def merge_pairs(
         tile: Scratch for another, which `emit` may reuse.
         order: The order of the keys.
         config: Block sizes.
+        prefetch_late: Start the next read only after the first pass, which hides the long way
+            from a vector to the scalar that chooses it. Only for an `emit` that writes to the
+            allocation that is read into: otherwise the compiler sinks the read to the trip's end.
     """
     pair_tiles = first_tiles + second_tiles
     zero, lowest = jnp.int32(0), (jnp.uint32(0),) * key_words
@@ -125,10 +129,12 @@ def merge_pairs(
             wait(turn)
 
         following = advance(at, largest(turn, at.source()))
+        if not prefetch_late:
+            prefetch(turn + 1, following)
         band = load(turn, at.source())
         each_band(config, lambda rows: use_band(rows, band(rows)))
-        # Only now, so that the long way from a vector to a scalar is hidden behind that pass.
-        prefetch(turn + 1, following)
+        if prefetch_late:
+            prefetch(turn + 1, following)
         return following
 
     def each_output_tile(index: jax.Array, carry: tuple[_Cursor, State]) -> tuple[_Cursor, State]:

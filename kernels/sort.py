@@ -100,6 +100,7 @@ def merge_kernel(
                 tile=tile,
                 order=order,
                 config=config,
+                prefetch_late=True,
             )
             outgoing.drain(tiles, workspace)
 

@@ -86,14 +86,17 @@ class CompiledStep:
                 f"the schedule of {run.kernel} has other loops and branches than "
                 f"bench/model/trips.py lists: {[(r.is_loop, r.cycles) for r in regions]}"
             )
-        computing = 0
+        tile_bytes = 4 * self.words * self.config.tile_keys
+        copy = self.dma.cycles(tile_bytes)
+        computing, started_late = 0, 0.0
         for region, trips in zip(regions, listed, strict=True):
             computing += region.cycles * trips.runs
             cost.cycles[trips.phase] += region.cycles * trips.runs
             cost.slots.update({slot: used * trips.runs for slot, used in region.slots.items()})
-        tile_bytes = 4 * self.words * self.config.tile_keys
-        copy = self.dma.cycles(tile_bytes)
-        exposed = run.awaited_tiles * copy + max(0.0, run.overlapped_tiles * copy - computing)
+            if trips.name == "each_output_tile":  # The next trip begins by waiting for the read.
+                started_late += trips.runs * max(0.0, copy - region.cycles_after_read)
+        outlasting = run.overlapped_tiles * copy - computing
+        exposed = run.awaited_tiles * copy + max(started_late, outlasting)
         cost.cycles["dma"] += round(exposed)
         cost.hbm_bytes += (run.awaited_tiles + run.overlapped_tiles) * tile_bytes
 

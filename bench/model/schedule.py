@@ -10,6 +10,7 @@ import numpy as np
 # A branch takes effect this many bundles after it is issued.
 _BRANCH_DELAY = 5
 _BRANCH = re.compile(r"^\s*(0x[0-9a-f]+|\d+) .*sbr\.rel.*target bundleno = (\d+)", re.MULTILINE)
+_READ = re.compile(r"^\s*(0x[0-9a-f]+) .*= dma\.hbm_to_vmem", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Region:
     is_loop: bool
     cycles: int
     slots: Counter[str]  # operations issued, by the compiler's name for their slot
+    cycles_after_read: int  # from its last read of HBM to its end: the most that can hide it
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,12 @@ def parse_schedule(bundles: str, utilization: str) -> Schedule:
     owner = np.zeros(len(used), int)
     for index, span in enumerate(spans):
         owner[span.start : span.end] = index
+    reads = [int(at, 0) for at in _READ.findall(bundles)]
     regions = []
     for index, span in enumerate(spans):
         own = used[owner == index]
         slots = Counter(dict(zip(names, own.sum(axis=0).tolist(), strict=True)))
-        regions.append(Region(span.is_loop, len(own), slots))
+        last_read = max((at for at in reads if owner[at] == index), default=span.start)
+        after_read = int((owner[last_read:] == index).sum())
+        regions.append(Region(span.is_loop, len(own), slots, after_read))
     return Schedule(regions, dict(zip(names, map(int, capacities.split()), strict=True)))

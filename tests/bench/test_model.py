@@ -23,6 +23,7 @@ def test_a_schedule_splits_into_nested_regions():
     bundles = """
      0x2 : { %1 = sbr.rel (%p1) target bundleno = 35 (0x23), region = 1 }
      0xa : { %2 = sbr.rel (%p2) target bundleno = 21 (0x15), region = 2 }
+    0x18 : { %4 = dma.hbm_to_vmem [thread:$0] %s1 }
     0x1e : { %3 = sbr.rel (!%p3) target bundleno = 8 (0x8), region = 3 }
     """
     table = "== CAPACITY:\nVALU, VSTORE\n4 2\n== UTILIZATION:\n" + "3 1\n" * 40
@@ -34,6 +35,7 @@ def test_a_schedule_splits_into_nested_regions():
         (False, 6),
     ]
     assert regions[1].slots == {"VALU": 63, "VSTORE": 21}
+    assert regions[1].cycles_after_read == 11
 
 
 def test_the_regression_check_draws_the_line_at_five_percent():

@@ -25,7 +25,7 @@ def ladder_of(chip: str, words: int, config: Config | None = None) -> list[Rung]
 
 
 def _array_bytes(words: int, rung: Rung) -> int:
-    return 4 * words * rung.tiles * rung.config.tile_keys
+    return 4 * words * rung.capacity
 
 
 def search_cost(search: Search, chip: str, config: Config | None = None) -> Cost:

@@ -57,7 +57,7 @@ def _v6e_chips(estimate: Estimate) -> int | None:
         return None
     rung = chip_ladder("v6e", estimate.words, _V6E_BYTES)[-1]
     per_array = max(estimate.largest_layer, estimate.states_held // 3)
-    return -(-per_array // (rung.tiles * rung.config.tile_keys))
+    return -(-per_array // rung.capacity)
 
 
 def _data(problem: Problem, estimate: Estimate) -> dict[str, Any]:

@@ -23,10 +23,10 @@ from cayley_pallas.engines.shards import (
     replicated,
 )
 from cayley_pallas.engines.xla import (
-    KEYS_PER_PROBE,
     LARGEST_CAPACITY,
     capacity_for,
     padded_generators,
+    plan_subtraction,
     reference_moves,
 )
 from cayley_pallas.errors import EntryOverflowError, OutOfMemoryError
@@ -153,10 +153,8 @@ class XlaShardCalls:
         return None if overflowed.any() else Shards(self._devices, new, tuple(found.tolist()))
 
     def subtract(self, keys: Shards, visited: Shards, sizes: Sizes) -> Shards:
-        few, many = capacity_for(keys.fullest), capacity_for(visited.fullest)
-        if few * KEYS_PER_PROBE <= many:
-            return self._run(dedup.subtract_by_search, self._on(keys, few), self._on(visited, many))
-        return self._run(dedup.subtract, *(self._on(s, max(few, many)) for s in (keys, visited)))
+        subtract, first, second = plan_subtraction(keys.fullest, visited.fullest)
+        return self._run(subtract, self._on(keys, first), self._on(visited, second))
 
     def union(self, first: Shards, second: Shards, sizes: Sizes | None = None) -> Shards:
         capacity = capacity_for(max(first.fullest, second.fullest))

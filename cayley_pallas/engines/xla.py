@@ -1,6 +1,6 @@
 """The `xla` engine: the plain jnp reference, on JAX's default device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ LARGEST_CAPACITY = 1 << 29  # Three such arrays are sorted together, with int32 
 # A sort holds several copies of its keys, and the layers need room too.
 _MEMORY_OVER_CANDIDATES = 16
 # A binary search for one key costs about as much as sorting this many.
-KEYS_PER_PROBE = 64
+_KEYS_PER_PROBE = 64
 
 
 def capacity_for(count: int) -> int:
@@ -34,6 +34,14 @@ def capacity_for(count: int) -> int:
     while capacity < count:
         capacity *= 4 if capacity < _FINE_LADDER_FROM else 2
     return capacity
+
+
+def plan_subtraction(keys: int, visited: int) -> tuple[Callable[..., dedup.Counted], int, int]:
+    """How to subtract sets of these sizes: the function, and the capacity that it wants of each."""
+    few, many = capacity_for(keys), capacity_for(visited)
+    if few * _KEYS_PER_PROBE <= many:
+        return dedup.subtract_by_search, few, many
+    return dedup.subtract, max(few, many), max(few, many)
 
 
 def padded_generators(count: int) -> int:
@@ -117,11 +125,8 @@ class XlaEngine:
         return _key_set(dedup.union(self._on(first, capacity), self._on(second, capacity)))
 
     def _subtract(self, keys: KeySet, visited: KeySet) -> KeySet:
-        few, many = capacity_for(keys.count), capacity_for(visited.count)
-        if few * KEYS_PER_PROBE <= many:
-            return _key_set(dedup.subtract_by_search(self._on(keys, few), self._on(visited, many)))
-        capacity = max(few, many)
-        return _key_set(dedup.subtract(self._on(keys, capacity), self._on(visited, capacity)))
+        subtract, first, second = plan_subtraction(keys.count, visited.count)
+        return _key_set(subtract(self._on(keys, first), self._on(visited, second)))
 
     def _on(self, keys: KeySet, capacity: int) -> dedup.Counted:
         if capacity > self._largest:

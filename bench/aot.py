@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -42,12 +42,27 @@ def memory_bytes(chip: str) -> int:
     return devices(chip)[0].device_memory_bytes_limit
 
 
-def compile_for(chip: str, function: Callable[..., Any], *arguments: Any) -> Any:
+class Build(NamedTuple):
+    jaxpr: Any
+    executable: Any
+
+
+def build_on(mesh: Mesh, function: Callable[..., Any], *shapes: Any) -> Build:
+    """Compiles `function` for shapes that are sharded over `mesh`."""
+    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+        traced = jax.jit(function).trace(*shapes)
+        return Build(traced.jaxpr, traced.lower().compile())
+
+
+def build_for(chip: str, function: Callable[..., Any], *arguments: Any) -> Build:
     """Compiles `function` for one chip. Only the arguments' shapes and types matter."""
     mesh = Mesh(np.array(devices(chip)[:1]), ("chips",))
     on_chip = NamedSharding(mesh, PartitionSpec())
     shapes = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=on_chip), arguments
     )
-    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
-        return jax.jit(function).lower(*shapes).compile()
+    return build_on(mesh, function, *shapes)
+
+
+def compile_for(chip: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    return build_for(chip, function, *arguments).executable

@@ -19,7 +19,7 @@ from bench.model.large_searches import LRX_15, PANCAKE_13, PANCAKE_14
 from bench.model.links import CLOCK_HZ, SLICES, Slice
 from bench.model.schedule import Schedule, parse_schedule
 from bench.model.searches import Search
-from bench.model.sharded_build import compile_sharded
+from bench.model.sharded_build import build_sharded
 from bench.model.sharded_calls import Piece, count_sharded_search
 from bench.model.trips import dedup_run, expand_run, merge_run
 from cayley_pallas.engines.pallas_plan import Rung
@@ -45,7 +45,7 @@ class ShardedStep(NamedTuple):
 
 
 def _sharded_schedules(rung: Rung) -> dict[str, Schedule]:
-    dump = dump_of(lambda: compile_sharded(f"{CHIP}:2x4", WORDS, rung))
+    dump = dump_of(lambda: build_sharded(f"{CHIP}:2x4", WORDS, rung).executable)
     return {name: parse_schedule(text, dump.slots[name]) for name, text in dump.bundles.items()}
 
 

@@ -5,7 +5,6 @@ whole number of tiles.
 """
 
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,21 +13,26 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels.config import Config, Mix
+from cayley_pallas.kernels.copies import Copy
 from cayley_pallas.kernels.fold import Operand, fold_planes
 from cayley_pallas.kernels.hashing import hash_square
 from cayley_pallas.kernels.launch import Ref, Scalar, launch
 from cayley_pallas.kernels.matrix import high_half, reduced
+from cayley_pallas.kernels.network import log2
 
 MAX_TABLE_ENTRIES = 3 << 16  # Three quarters of SMEM.
 _COPIES_IN_FLIGHT = 8
+_MOST_IN_A_COPY = 1 << 24  # values, so that the bytes in flight can be counted in 31 bits
 
 
-def _copy_planes(sources: Ref, planes: Ref, out: Ref, semaphore: Ref) -> None:
+def _copy_planes(sources: Ref, planes: Ref, out: Ref, semaphore: Ref, *, parts: int) -> None:
+    """A plane is `parts` entries of axis 1."""
     outputs = out.shape[1]
     ahead = min(_COPIES_IN_FLIGHT, outputs)
 
-    def copy(output: Scalar) -> Any:
-        return pltpu.make_async_copy(planes.at[:, sources[output]], out.at[:, output], semaphore)
+    def copy(output: Scalar) -> Copy:
+        source = sources[output >> log2(parts)] * parts + (output & (parts - 1))
+        return Copy(planes.at[:, source], out.at[:, output], semaphore)
 
     def each_plane(output: jax.Array, _: None) -> None:
         copy(output - ahead).wait()
@@ -45,15 +49,17 @@ def _copy_planes(sources: Ref, planes: Ref, out: Ref, semaphore: Ref) -> None:
 def permute_states(states: jax.Array, permutations: jax.Array, config: Config) -> jax.Array:
     """A batch and (generators, entries) int32 -> (limbs, generators, count, entries)."""
     limbs, count, entries = states.shape
-    plane = (count // config.lanes, config.lanes)
+    parts = 1 << ((count - 1) // _MOST_IN_A_COPY).bit_length()
+    part = (count // parts // config.lanes, config.lanes)
+    kernel = partial(_copy_planes, parts=parts)
     # With one plane for each entry, a permutation only copies planes, from HBM to HBM.
     planes = launch(
-        lambda *refs: pl.run_scoped(partial(_copy_planes, *refs), pltpu.SemaphoreType.DMA),
+        lambda *refs: pl.run_scoped(partial(kernel, *refs), pltpu.SemaphoreType.DMA),
         name="permute_states",
         config=config,
         scalars=permutations.reshape(-1),
-        arrays=[states.swapaxes(1, 2).reshape(limbs, entries, *plane)],
-        out_shape=(limbs, permutations.size, *plane),
+        arrays=[states.swapaxes(1, 2).reshape(limbs, entries * parts, *part)],
+        out_shape=(limbs, permutations.size * parts, *part),
     )
     return planes.reshape(limbs, *permutations.shape, -1).swapaxes(2, 3)
 

@@ -23,6 +23,7 @@ from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels import network
 from cayley_pallas.kernels.config import Config
+from cayley_pallas.kernels.copies import Copy, copy_now
 from cayley_pallas.kernels.launch import Ref, Scalar, launch, scalar_array
 from cayley_pallas.kernels.sort import first_run_tile
 from cayley_pallas.kernels.squares import map_squares, square_positions
@@ -48,7 +49,7 @@ def _cut_kernel(smem: Any, run: Ref, _: Ref, ranges: Ref, row: Ref, *, config: C
         # Through SMEM, because VMEM takes no run-time lane index.
         position = jnp.maximum(jnp.minimum(position, count - 1), 0)
         square, line = position >> network.log2(lanes**2), position >> network.log2(lanes)
-        pltpu.sync_copy(run.at[:, square, pl.ds(line & (lanes - 1), 1)], row)
+        copy_now(run.at[:, square, pl.ds(line & (lanes - 1), 1)], row)
         return [row[word, 0, position & (lanes - 1)] for word in range(words)]
 
     def each_peer(done: jax.Array, end: jax.Array) -> jax.Array:
@@ -93,9 +94,9 @@ def pack(run: jax.Array, first_tiles: jax.Array, slot_tiles: int, config: Config
 
     def kernel(firsts: Ref, source: Ref, slots: Ref) -> None:
         def copy_all(semaphore: Ref) -> None:
-            def copy(peer: jax.Array) -> Any:
+            def copy(peer: jax.Array) -> Copy:
                 squares = pl.ds(firsts[peer] * config.squares, slot_tiles * config.squares)
-                return pltpu.make_async_copy(source.at[:, squares], slots.at[peer], semaphore)
+                return Copy(source.at[:, squares], slots.at[peer], semaphore)
 
             lax.fori_loop(0, peers, lambda peer, _: copy(peer).start(), None)
             lax.fori_loop(0, peers, lambda peer, _: copy(peer).wait(), None)

@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental import pallas as pl
-from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels.block_sort import sort_tile
 from cayley_pallas.kernels.config import Config, Mix
+from cayley_pallas.kernels.copies import copy_now
 from cayley_pallas.kernels.hashing import hash_square, unhash_square
 from cayley_pallas.kernels.launch import Ref, Scalar, launch, scalar_array, vmem
 from cayley_pallas.kernels.moves import Moves
@@ -57,7 +57,7 @@ def expand_kernel(smem: Any, frontier: Ref, workspace: Ref, *, mix: Mix, config:
 
             @pl.when((index == 0) | (generator == 0))
             def load_frontier_tile() -> None:
-                pltpu.sync_copy(tile_of(frontier, source, config.squares), tile)
+                copy_now(tile_of(frontier, source, config.squares), tile)
                 _unhash_tile(tile, keys_in_tile(frontier_size, source, config), states, mix)
 
             moves.apply(generator, states, tile)

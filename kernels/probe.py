@@ -14,6 +14,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels.config import Config
+from cayley_pallas.kernels.copies import copy_now
 from cayley_pallas.kernels.launch import Ref, launch, vmem
 from cayley_pallas.kernels.network import greater
 from cayley_pallas.kernels.tiles import Counted, tile_of, tiles_in
@@ -27,7 +28,7 @@ def _kernel(
 
     def key_at(keys: Ref, square: jax.Array, place: jax.Array) -> list[jax.Array]:
         # Through SMEM, because VMEM takes no run-time lane index.
-        pltpu.sync_copy(keys.at[:, square, pl.ds(lax.div(place, lanes), 1)], row)
+        copy_now(keys.at[:, square, pl.ds(lax.div(place, lanes), 1)], row)
         return [row[word, 0, lax.rem(place, lanes)] for word in range(row.shape[0])]
 
     def each_key(index: jax.Array, carry: tuple[jax.Array, jax.Array]) -> tuple[Any, Any]:
@@ -42,8 +43,8 @@ def _kernel(
         halvings = 32 - lax.clz(run_tiles)
         found = lax.fori_loop(0, halvings, each_halving, jnp.int32(0))
         picked += (found != latest).astype(jnp.int32)
-        pltpu.sync_copy(tile_of(run, found, config.squares), tile)
-        pltpu.sync_copy(tile, tile_of(out, picked - 1, config.squares))
+        copy_now(tile_of(run, found, config.squares), tile)
+        copy_now(tile, tile_of(out, picked - 1, config.squares))
         return picked, found
 
     count = jnp.where(run_tiles > 0, few_size[0] * config.tile_keys + few_size[1], 0)

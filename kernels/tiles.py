@@ -11,6 +11,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels.config import Config
+from cayley_pallas.kernels.copies import Copy
 from cayley_pallas.kernels.launch import Ref, Scalar, launch, scalar_array, vmem
 
 
@@ -65,10 +66,10 @@ class Buffers(NamedTuple):
     def slot(self, turn: Scalar) -> Ref:
         return self.slots.at[turn & 1]
 
-    def read(self, turn: Scalar, keys: Ref, tile: Scalar) -> Any:
+    def read(self, turn: Scalar, keys: Ref, tile: Scalar) -> Copy:
         """The copy of a tile of `keys` into this turn's slot; start it, and wait for it."""
         source = tile_of(keys, tile, self.slots.shape[2])
-        return pltpu.make_async_copy(source, self.slot(turn), self.semaphore)
+        return Copy(source, self.slot(turn), self.semaphore)
 
     def send(self, turn: Scalar, keys: Ref, tile: Scalar) -> None:
         """Starts writing this turn's slot to a tile. Turns count from 0; `drain` ends them."""
@@ -82,9 +83,9 @@ class Buffers(NamedTuple):
         def await_write() -> None:
             self._write(turns - 1, keys, 0).wait()
 
-    def _write(self, turn: Scalar, keys: Ref, tile: Scalar) -> Any:
+    def _write(self, turn: Scalar, keys: Ref, tile: Scalar) -> Copy:
         target = tile_of(keys, tile, self.slots.shape[2])
-        return pltpu.make_async_copy(self.slot(turn), target, self.semaphore)
+        return Copy(self.slot(turn), target, self.semaphore)
 
 
 def buffers(words: int, config: Config) -> Buffers:

@@ -22,11 +22,13 @@ import jax
 
 from bench import aot
 
-Kind = Literal["estimates", "schedules"]
+Kind = Literal["estimates", "schedules", "code"]
 _FLAGS = {
     "estimates": "--xla_jf_dump_static_llo_profile_to={folder}",
     "schedules": "--xla_jf_dump_to={folder} --xla_jf_dump_llo_text=true "
     "--xla_jf_dump_llo_pass_label_regex=.*(packed-bundles-post-ra|utilization).*",
+    "code": "--xla_jf_dump_to={folder} --xla_jf_dump_llo_text=true "
+    "--xla_jf_dump_llo_pass_label_regex=final_bundles",
 }
 
 
@@ -36,6 +38,7 @@ class Dump:
     estimates: dict[str, int]  # by operation: the compiler's cycles, if trip counts are static
     bundles: dict[str, str]  # by operation: its schedule, one bundle a cycle
     slots: dict[str, str]  # by operation: the slots that each bundle uses
+    code: dict[str, str]  # by operation: the instructions that the chip would run
 
 
 @cache
@@ -74,11 +77,12 @@ def dump_of(compile_it: Callable[[], Any]) -> Dump:
     }
     bundles = texts(r"\d+-(.+)-\d+-packed-bundles-post-ra\.txt")
     slots = texts(r"\d+-(.+)-\d+-pre-delay_hlo-static-per-bundle-utilization\.txt")
+    code = texts(r"\d+-(.+)-\d+-final_bundles\.txt")
     for path in folder.iterdir():
         path.unlink()
-    if not bundles and not estimates:
+    if not (bundles or estimates or code):
         raise RuntimeError("libtpu dumped nothing: call `enable` before it loads")
-    return Dump(executable, estimates, bundles, slots)
+    return Dump(executable, estimates, bundles, slots, code)
 
 
 def compile_and_dump(chip: str, function: Callable[..., Any], *arguments: Any) -> Dump:

@@ -1,5 +1,6 @@
 """The sharded step, compiled ahead of time for a slice."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -15,7 +16,7 @@ from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.kernels.tiles import Counted
 
 
-def compile_sharded(topology: str, words: int, rung: Rung, *, combine: bool = False) -> Any:
+def build_sharded(topology: str, words: int, rung: Rung, *, combine: bool = False) -> aot.Build:
     """The step, or else a probe and a subtraction, as the engine calls them on every chip."""
     devices = tuple(aot.devices(topology))
     mesh = mesh_of(devices)
@@ -26,16 +27,12 @@ def compile_sharded(topology: str, words: int, rung: Rung, *, combine: bool = Fa
     planes = abstract(rung.config.shape(len(devices) * words, rung.tiles), np.uint32, SPLIT)
     keys = Counted(planes, abstract((len(devices), 2), np.int32))
     moves = jax.tree.map(lambda x: abstract(x.shape, x.dtype), step_on_shapes(words, rung)[3])
-    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
-        if combine:
+    if not combine:
+        step = partial(step_on_shards, rung=rung, mix=MIX, devices=devices)
+        return aot.build_on(mesh, step, keys, keys, moves, abstract((3,), np.int32))
 
-            def subtract(few: Counted, run: Counted, keep: jax.Array) -> Any:
-                part = narrow_on_shards(run, few, rung=rung, devices=devices)
-                return combine_on_shards(few, part, keep, rung=rung, devices=devices)
+    def subtract(few: Counted, run: Counted, keep: jax.Array) -> Any:
+        part = narrow_on_shards(run, few, rung=rung, devices=devices)
+        return combine_on_shards(few, part, keep, rung=rung, devices=devices)
 
-            lowered = jax.jit(subtract).lower(keys, keys, abstract((), np.bool_))
-        else:
-            lowered = step_on_shards.lower(
-                keys, keys, moves, abstract((3,), np.int32), rung=rung, mix=MIX, devices=devices
-            )
-        return lowered.compile()
+    return aot.build_on(mesh, subtract, keys, keys, abstract((), np.bool_))

@@ -1,16 +1,11 @@
 import math
-import re
-from dataclasses import replace
 
-import jax
 import numpy as np
 import pytest
 
-from bench import aot
 from bench.model.large_searches import LRX_15, PANCAKE_13, PANCAKE_14
 from bench.model.links import Slice
 from bench.model.searches import PANCAKE_12
-from bench.model.sharded_build import compile_sharded
 from bench.model.sharded_calls import count_sharded_search, longest_range
 from cayley_pallas.engines.pallas_plan import chip_ladder
 from cayley_pallas.errors import OutOfMemoryError
@@ -51,25 +46,3 @@ def test_the_model_expands_every_candidate_and_knows_what_fits():
     count_sharded_search(PANCAKE_14, LADDER, 64)
     with pytest.raises(OutOfMemoryError):
         count_sharded_search(PANCAKE_14, LADDER, 32)
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not aot.LIBTPU_EXISTS, reason=aot.WHY_NO_LIBTPU)
-@pytest.mark.parametrize(
-    ("topology", "words", "x64"), [("v6e:2x4", 2, False), ("v6e:4x4", 3, True)]
-)
-def test_the_sharded_step_compiles_and_fits(topology, words, x64):
-    assert aot.memory_bytes("v6e") == V6E_BYTES
-    config = replace(LADDER[-1].config, squares=1)  # It compiles soonest.
-    rung = chip_ladder("v6e", words, V6E_BYTES, config)[-1]
-    with jax.enable_x64(x64):
-        executable = compile_sharded(topology, words, rung)
-        if x64:
-            compile_sharded(topology, words, rung, combine=True)
-    text, memory = executable.as_text(), executable.memory_analysis()
-    assert text.count('custom_call_target="tpu_custom_call"') == 7
-    assert len(re.findall(r"u32\[[\d,]*128,128\]\S* all-to-all\(", text)) == 1
-    assert not re.search(r" (sort|scatter|gather)\(", text)
-    # Beside the step's own arrays, a chip holds one more: the new layer so far.
-    held = memory.argument_size_in_bytes + 2 * memory.output_size_in_bytes
-    assert held + memory.temp_size_in_bytes < V6E_BYTES

@@ -1,5 +1,7 @@
 """Inputs for the kernels and the reference, with poisoned padding, and their outputs in NumPy."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from cayley_pallas import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.kernels import tiles
+from cayley_pallas.kernels.blocks import tuned_config
 from cayley_pallas.kernels.config import Config
 from cayley_pallas.reference import dedup as reference_dedup
 
@@ -29,6 +32,12 @@ BANDED = config(4, 8)
 TALL = config(8, 8)  # As many squares as the largest tile on a chip.
 # The chip's own geometry, with every kind of stage: square, register, sublane and lane.
 FULL = config(2, 128)
+
+
+def shipped(words):
+    """The tiles and comparison that v6e gets."""
+    tuned = tuned_config("v6e", words)
+    return tuned if ON_TPU else replace(tuned, mode="interpreted")
 
 
 def random_keys(rng, words, count, values=None):

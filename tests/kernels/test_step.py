@@ -13,7 +13,6 @@ from cayley_pallas.reference.step import step as reference_step
 from tests.kernels.support import (
     ALL_ONES,
     BANDED,
-    FULL,
     TALL,
     TINY,
     binary_action,
@@ -22,6 +21,7 @@ from tests.kernels.support import (
     from_kernel,
     from_reference,
     random_keys,
+    shipped,
 )
 
 FRONTIER_TILES = 4
@@ -81,13 +81,15 @@ def test_step_equals_the_reference(words, config):
 
 
 @pytest.mark.slow
-def test_step_in_the_chips_own_geometry():
-    rng = np.random.default_rng(0)
-    action = binary_action(2, rng)
-    frontier, visited = layers(action, FULL.tile_keys + 1, MIX, FULL, rng)
-    outcome = by_kernels(action, frontier, [visited], MIX, FULL, rng)
-    expected = by_reference(action, frontier, [visited], MIX, FULL, rng)
-    np.testing.assert_array_equal(from_kernel(outcome.result, FULL), expected)
+@pytest.mark.parametrize("words", [2, 5, 7])
+def test_step_at_each_tile_shape_that_ships_on_v6e(words):
+    rng, config = np.random.default_rng(0), shipped(words)
+    action = binary_action(words, rng)
+    frontier, visited = layers(action, config.tile_keys + 1, MIX, config, rng)
+    outcome = by_kernels(action, frontier, [visited], MIX, config, rng)
+    expected = by_reference(action, frontier, [visited], MIX, config, rng)
+    np.testing.assert_array_equal(from_kernel(outcome.result, config), expected)
+    assert not outcome.collided
 
 
 @pytest.mark.parametrize("word", [0, ALL_ONES])

@@ -1,0 +1,1 @@
+"""What each DMA of a program should do, and what the compiler has made of it."""

@@ -12,6 +12,7 @@ from cayley_pallas.errors import (
     InputError,
     OutOfMemoryError,
     SearchInterrupted,
+    SelfCheckError,
 )
 from cayley_pallas.files.load import load_graph
 from cayley_pallas.graphs.graph import Graph
@@ -37,6 +38,7 @@ __all__ = [
     "OutOfMemoryError",
     "SearchInterrupted",
     "SearchLimitError",
+    "SelfCheckError",
     "beam_search",
     "bfs",
     "bfs_layers",

@@ -4,7 +4,6 @@ Importing this starts nothing. Calling any of it starts JAX, which claims the ac
 """
 
 import math
-import re
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +12,12 @@ import numpy as np
 
 from cayley_pallas import families
 from cayley_pallas.engines.host_memory import free_host_bytes
-from cayley_pallas.errors import CayleyPallasError, DeviceNotFoundError, InputError
+from cayley_pallas.errors import DeviceNotFoundError, InputError, SelfCheckError
 from cayley_pallas.search.bfs import bfs
+from cayley_pallas.versions import Version, installed_versions
 
 __all__ = ["Report", "place", "report", "self_test"]
 
-_JAX_VERSIONS = ((0, 10, 2), (0, 11))  # from, and up to but not including
 _SPLIT_FROM_BYTES = 1 << 20
 _PANCAKE_6 = [1, 5, 20, 79, 199, 281, 133, 2]
 
@@ -36,23 +35,22 @@ class DeviceGroup:
 
 
 @dataclass(frozen=True)
-class Version:
-    package: str
-    installed: str
-    required: str
-    supported: bool
-
-
-@dataclass(frozen=True)
 class Report:
     platforms: tuple[DeviceGroup, ...]  # in order of preference: `devices="all"` takes the first
     missing: dict[str, str]  # for each other platform, why JAX cannot use it
-    versions: tuple[Version, ...]  # of JAX, and of libtpu if it is installed
+    versions: tuple[Version, ...]  # of JAX, and of libtpu and GPU plugins if they are installed
+    start_error: str | None = None  # why JAX has no accelerator, if it should have had one
 
 
 def report() -> Report:
     """The devices that JAX can use, and whether its version is supported."""
-    from cayley_pallas.engines.devices import PLATFORMS, devices_of, local, preferred_engine
+    from cayley_pallas.engines.devices import (
+        PLATFORMS,
+        devices_of,
+        hidden_accelerator,
+        local,
+        preferred_engine,
+    )
 
     platforms, missing = [], {}
     for name in PLATFORMS:
@@ -65,24 +63,33 @@ def report() -> Report:
         free = free_host_bytes() if name == "cpu" else _least_free(local(found))
         kind, engine = found[0].device_kind, preferred_engine(found)
         platforms.append(DeviceGroup(name, kind, len(found), hosts, free, engine))
-    return Report(tuple(platforms), missing, _versions())
+    on_accelerator = platforms and platforms[0].name != "cpu"
+    start_error = None if on_accelerator else hidden_accelerator()
+    return Report(tuple(platforms), missing, installed_versions(), start_error)
 
 
 def self_test(devices: Any = "all") -> float:
     """Searches a small graph with the devices' own engine, and returns the seconds it took.
 
+    On an accelerator it also takes one step at the top capacity, on one device and on all.
+
     Raises:
-        CayleyPallasError: The answer is wrong.
+        SelfCheckError: The answer is wrong.
     """
-    from cayley_pallas.engines.devices import preferred_engine, select_devices
+    from cayley_pallas.engines.devices import local, preferred_engine, select_devices
 
     started, chosen = time.perf_counter(), select_devices(devices)
     engine = preferred_engine(chosen)
     sizes = bfs(families.pancake(6), engine=engine, devices=chosen, progress=False).layer_sizes
     if sizes != _PANCAKE_6:
-        raise CayleyPallasError(
+        raise SelfCheckError(
             f"the {engine} engine gave pancake(6) the layers {sizes}, and not {_PANCAKE_6}"
         )
+    if chosen[0].platform != "cpu":
+        from cayley_pallas.engines.full_step import check_full_step
+
+        for some in dict.fromkeys([tuple(local(chosen)[:1]), chosen]):
+            check_full_step(engine, some)
     return time.perf_counter() - started
 
 
@@ -129,26 +136,3 @@ def _least_free(devices: list[Any]) -> int | None:
     statistics = [device.memory_stats() or {} for device in devices]
     free = [s["bytes_limit"] - s.get("bytes_in_use", 0) for s in statistics if "bytes_limit" in s]
     return min(free, default=None)
-
-
-def _versions() -> tuple[Version, ...]:
-    from importlib import metadata
-
-    (first, end), installed = _JAX_VERSIONS, metadata.version("jax")
-    required = f">={'.'.join(map(str, first))},<{'.'.join(map(str, end))}"
-    jax = Version("jax", installed, required, first <= _numbers(installed) < end)
-    # Each release of JAX names the libtpu that it works with.
-    pin = re.search(r"libtpu ?==([\d.]*\d)(\.\*)?", " ".join(metadata.requires("jax") or ()))
-    try:
-        installed = metadata.version("libtpu")
-    except metadata.PackageNotFoundError:
-        return (jax,)
-    if pin is None:
-        return jax, Version("libtpu", installed, "unknown", False)
-    wanted = _numbers(pin[1])
-    supported = _numbers(installed)[: len(wanted)] == wanted
-    return jax, Version("libtpu", installed, f"=={pin[1]}{pin[2] or ''}", supported)
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", re.split(r"[^\d.]", version)[0])))

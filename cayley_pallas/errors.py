@@ -39,6 +39,18 @@ class CheckpointError(InputError):
     """A checkpoint is another search's, damaged, or in use. It has been left as it was."""
 
 
+class SelfCheckError(CayleyPallasError, RuntimeError):
+    """A search has checked its own work, and found it wrong. The message says what failed."""
+
+
+class BadLayerError(SelfCheckError):
+    """The fault is in a layer that had been finished, so no engine can go on from it."""
+
+
+class WrongTotalError(BadLayerError):
+    """The layers do not add up to the number of states. Any of them may be the wrong one."""
+
+
 class SearchInterrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM stopped a search.
 

@@ -3,7 +3,6 @@
 import json
 import tomllib
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,8 +11,12 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
+from cayley_pallas import versions
 from cayley_pallas.cli.main import main
+from cayley_pallas.engines import full_step
 from cayley_pallas.engines.devices import select_devices
+
+ROOT = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -85,27 +88,73 @@ def test_place_keeps_values_or_refuses():
 
 
 def test_the_supported_jax_is_the_one_that_the_package_requires():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert f"jax{cp.devices.report().versions[0].required}" in project["dependencies"]
 
 
+def test_ci_runs_the_oldest_and_the_newest_tested_jax():
+    for file, release in (
+        ("constraints", versions.OLDEST_JAX),
+        ("newest", versions.NEWEST_TESTED_JAX),
+    ):
+        assert f"\njax=={release}\n" in (ROOT / ".ci" / f"{file}.txt").read_text()
+
+
+def install(monkeypatch, **packages):
+    """Makes these the installed packages. jaxlib is as JAX is."""
+    packages = {name.replace("_", "-"): version for name, version in packages.items()}
+    packages["jaxlib"] = packages["jax"]
+    found = [SimpleNamespace(name=name.replace("-", "_")) for name in packages]
+    requires = ['libtpu==0.0.42.*; extra == "tpu"']
+    stand_in = SimpleNamespace(
+        version=packages.__getitem__, distributions=lambda: found, requires=lambda _: requires
+    )
+    monkeypatch.setattr(versions, "metadata", stand_in)
+
+
 @pytest.mark.parametrize(
-    ("jax_version", "libtpu", "supported"),
+    ("packages", "unsupported"),
     [
-        ("0.10.2", "0.0.42.1", [True, True]),
-        ("0.10.11.dev1", "0.0.421", [True, False]),
-        ("0.10.1", "0.0.42", [False, True]),
-        ("0.11.0rc1", "0.0.43", [False, False]),
+        ({"jax": "0.10.2", "libtpu": "0.0.42.1"}, []),
+        ({"jax": "0.10.11.dev1", "libtpu": "0.0.421"}, ["libtpu"]),
+        ({"jax": "0.10.1", "libtpu": "0.0.42"}, ["jax"]),
+        ({"jax": "0.12.0.1", "jax_cuda13_plugin": "0.12.0"}, []),
+        ({"jax": "0.10.2", "libtpu_nightly": "0.1.dev20241010"}, ["libtpu-nightly"]),
+        ({"jax": "0.10.2", "libtpu": "0.0.42", "libtpu_nightly": "0.1.dev20241010+nightly"}, []),
+        (
+            {"jax": "0.10.2", "jax_cuda12_plugin": "0.7.2", "jax_cuda12_pjrt": "0.7.2"},
+            ["jax-cuda12-pjrt", "jax-cuda12-plugin"],
+        ),
     ],
 )
-def test_doctor_judges_versions(monkeypatch, capsys, jax_version, libtpu, supported):
+def test_doctor_judges_versions(monkeypatch, capsys, packages, unsupported):
     attach(monkeypatch)
-    real = metadata.version
-    versions = {"jax": jax_version, "libtpu": libtpu}
-    monkeypatch.setattr(metadata, "version", lambda name: versions.get(name) or real(name))
-    monkeypatch.setattr(metadata, "requires", lambda _: ['libtpu==0.0.42.*; extra == "tpu"'])
-    assert main(["doctor", "--json"]) == (0 if all(supported) else 1)
-    assert [v["supported"] for v in json.loads(capsys.readouterr().out)["versions"]] == supported
+    install(monkeypatch, **packages)
+    assert main(["doctor", "--json"]) == int(bool(unsupported))
+    found = json.loads(capsys.readouterr().out)["versions"]
+    assert [version["package"] for version in found if not version["supported"]] == unsupported
+
+
+def test_doctor_names_old_plugins_even_if_they_crash_jax(monkeypatch, capsys):
+    install(monkeypatch, jax="0.99.0", libtpu="0.0.21", jax_cuda12_plugin="0.7.2")
+    monkeypatch.setattr(cp.devices, "report", lambda: 1 / 0)
+    assert main(["doctor"]) == 1
+    jax_line, libtpu, plugin = capsys.readouterr().out.splitlines()
+    assert f"the newest that was tested is {versions.NEWEST_TESTED_JAX}" in jax_line
+    assert "0.0.21, NOT SUPPORTED" in libtpu and "the extra 'tpu'" in libtpu
+    assert "pip install 'jax-cuda12-plugin==0.99.0.*'" in plugin
+
+
+def test_the_self_test_fills_one_accelerator_and_then_all(monkeypatch):
+    chips = [Chip("tpu", "TPU v6 lite", 0, used) for used in range(2)]
+    attach(monkeypatch, tpu=chips)
+    right = SimpleNamespace(layer_sizes=[1, 5, 20, 79, 199, 281, 133, 2])
+    monkeypatch.setattr(cp.devices, "bfs", lambda *_, **__: right)
+    filled = []
+    monkeypatch.setattr(full_step, "check_full_step", lambda *call: filled.append(call))
+    cp.devices.self_test("cpu")
+    cp.devices.self_test()
+    assert filled == [("pallas", tuple(chips[:1])), ("pallas", tuple(chips))]
 
 
 def test_doctor_reports_a_wrong_answer(monkeypatch, capsys):

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 # Each part may import only itself and the parts on earlier lines.
 LAYERS = [
-    {"errors", "terminal", "kernels", "reference"},
+    {"errors", "terminal", "versions", "kernels", "reference"},
     {"extras", "graphs"},
     {"families", "files"},
     {"engines"},

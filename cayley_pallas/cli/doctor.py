@@ -8,6 +8,7 @@ from typing import Any
 
 from cayley_pallas import devices
 from cayley_pallas.terminal import printable, short_count
+from cayley_pallas.versions import NEWEST_TESTED_JAX, Version, installed_versions, numbers
 
 DOCTOR_FORMAT = 1
 _PREALLOCATION = ("XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_MEM_FRACTION")
@@ -25,6 +26,8 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if not options.json:  # First, since a library of the wrong version may crash JAX as it starts.
+        print(*_version_lines(installed_versions()), sep="\n", flush=True)
     report = devices.report()
     if not options.json:
         print(*_lines(report), sep="\n", flush=True)
@@ -35,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
             outcome = f"FAILED: {test['error']}" if test["error"] else "passed"
             print(_row("self-test", f"{platform.engine} on {platform.name}: {outcome}"), flush=True)
     healthy = bool(tests) and not any(test["error"] for test in tests)
-    healthy &= all(version.supported for version in report.versions)
+    healthy &= all(version.supported for version in report.versions) and not report.start_error
     if options.json:
         data = {"format": DOCTOR_FORMAT, **asdict(report), "self_tests": tests, "healthy": healthy}
         print(json.dumps(data, indent=2))
@@ -52,7 +55,27 @@ def _tested(platform: devices.DeviceGroup) -> dict[str, Any]:
 
 
 def _row(name: str, text: str) -> str:
-    return f"{name:<11}{printable(text)}"
+    return f"{name:<10} {printable(text)}"
+
+
+def _version_lines(versions: tuple[Version, ...]) -> list[str]:
+    lines = []
+    for version in versions:
+        verdict = "supported" if version.supported else "NOT SUPPORTED"
+        text = f"{version.installed}, {verdict} ({version.required})"
+        if not version.supported:
+            text += f"; {_remedy(version)}"
+        elif version.package == "jax" and numbers(version.installed) > numbers(NEWEST_TESTED_JAX):
+            text += f"; the newest that was tested is {NEWEST_TESTED_JAX}"
+        lines.append(_row(version.package, text))
+    return lines
+
+
+def _remedy(version: Version) -> str:
+    if version.package.startswith("libtpu"):
+        return f"uninstall {version.package}, and for a TPU install the extra 'tpu'"
+    upgrade = f"run: pip install '{version.package}{version.required}'"
+    return upgrade if version.package == "jax" else f"uninstall it, or {upgrade}"
 
 
 def _lines(report: devices.Report) -> list[str]:
@@ -62,9 +85,8 @@ def _lines(report: devices.Report) -> list[str]:
         best = report.platforms[0]
         small = ", and cpu for small ones" * (best.engine != "cpu")
         lines.append(_row("engine", f"{best.engine} for large layers with --devices all{small}"))
-    for version in report.versions:
-        verdict = "supported" if version.supported else "NOT SUPPORTED"
-        lines.append(_row(version.package, f"{version.installed}, {verdict} ({version.required})"))
+    if report.start_error:
+        lines.append(_row("PROBLEM", report.start_error))
     settings = [f"{name}={os.environ[name]}" for name in _PREALLOCATION if name in os.environ]
     return [
         *lines,

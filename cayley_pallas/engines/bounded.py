@@ -2,7 +2,8 @@
 
 A step is first tried whole. If its sets or its work do not fit, the frontier is expanded in
 pieces, each giving a sorted run that the Store may spill, and the host joins the runs and
-subtracts the visited keys one range of hashes at a time.
+subtracts the visited keys one range of hashes at a time. Each result is checked before it is
+returned, so a wrong one is a failure like any other.
 """
 
 import logging
@@ -13,11 +14,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from cayley_pallas.engines.budget import Budget
-from cayley_pallas.engines.interface import Choice, ChoosingEngine, Engine, KeySet, key_set
+from cayley_pallas.engines.interface import Checker, Choice, ChoosingEngine, Engine, KeySet, key_set
 from cayley_pallas.engines.registry import create_engine
-from cayley_pallas.engines.spill import SpillFile, is_sharded
+from cayley_pallas.engines.spill import Blocks, SpillFile
 from cayley_pallas.engines.store import Store
-from cayley_pallas.errors import CayleyPallasError, OutOfMemoryError
+from cayley_pallas.errors import BadLayerError, CayleyPallasError, OutOfMemoryError, SelfCheckError
 from cayley_pallas.graphs.actions import Action
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ _logger = logging.getLogger(__name__)
 ASKED_FOR = "it was asked for by name"
 _NEXT_ENGINE = {"pallas": "xla", "xla": "cpu"}
 _PIECE_DIVISOR = 4
+_MOST_HALVINGS = 4  # of a device's capacity; each costs a compilation
 
 
 class StepReport(NamedTuple):
@@ -47,6 +49,12 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or exhausted
 
 
+def _another_engine_may_succeed(error: Exception) -> bool:
+    if isinstance(error, SelfCheckError):
+        return not isinstance(error, BadLayerError)
+    return is_out_of_memory(error) or not isinstance(error, CayleyPallasError)
+
+
 def _first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
 
@@ -55,6 +63,7 @@ class BoundedEngine:
     """Wraps the engine of one search.
 
     With `in_lockstep`, other hosts run the same calls, so nothing may be retried or spilled.
+    `why_cpu` is the reason to give if `devices` is just a CPU.
     """
 
     def __init__(
@@ -63,33 +72,52 @@ class BoundedEngine:
         action: Action,
         first: KeySet,
         budget: Budget,
+        checker: Checker,
         devices: Any = None,
         in_lockstep: bool = False,
+        why_cpu: str = "the CPU was asked for",
     ) -> None:
         self._name, self._reason = name, ASKED_FOR
         self._may_fall_back = name == "auto"
-        self._action, self._first = action, first
+        self._action, self._first, self._checker = action, first, checker
         self._budget, self._devices, self._in_lockstep = budget, devices, in_lockstep
         self._engine = self._create()
         if name == "auto" and not isinstance(self._engine, ChoosingEngine):
-            self._name, self._reason = "cpu", "the CPU was asked for"
+            self._name, self._reason = "cpu", why_cpu
         self._host_engine: CpuEngine | None = None
         self._refused_size = math.inf  # A whole step of this many keys ran out of memory.
-        self._piece_size = 0
+        self._piece_size = self._halvings = 0
         self._pieces = self._fallbacks_logged = 0
         self.store = Store(action.words, budget.layers, counts_accelerators=budget.chosen)
         self.fallbacks: list[dict[str, str]] = []
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        self._pieces = 1
-        if self._in_lockstep:
-            return self._engine.step(frontier, seen)
-        return self._with_fallback(lambda: self._step(frontier, seen))
+        def checked() -> KeySet:
+            self._pieces = 1
+            new = (self._engine.step if self._in_lockstep else self._step)(frontier, seen)
+            self._checker.check_step(frontier, seen, new, self._choice().name)
+            return new
+
+        return checked() if self._in_lockstep else self._with_fallback(checked)
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
-        if self._in_lockstep:
-            return self._engine.union(first, second)
-        return self._with_fallback(lambda: self._union(first, second))
+        """The sets must be disjoint."""
+
+        def checked() -> KeySet:
+            both = (self._engine.union if self._in_lockstep else self._union)(first, second)
+            self._checker.check_merge([first, second], both, self._choice().name)
+            return both
+
+        return checked() if self._in_lockstep else self._with_fallback(checked)
+
+    def release(self, keys: KeySet) -> None:
+        """Frees the devices of a set that no step needs any more, but that someone still holds."""
+        if isinstance(keys.planes, np.ndarray | Blocks):
+            keys.move_to(keys.planes)  # That drops the devices' copies of it.
+        elif self._in_lockstep:  # Hosts fetch a set together, and the others may not hold it.
+            keys.move_to(keys.planes.trimmed())
+        else:
+            self.store.in_blocks(keys)
 
     def report(self, keys: int) -> StepReport:
         """Describes the last step, whose sets held this many keys."""
@@ -135,9 +163,9 @@ class BoundedEngine:
                 result = operation()
                 break
             except Exception as error:
-                ours = isinstance(error, CayleyPallasError) and not is_out_of_memory(error)
                 failed = failed or self._choice()[0]
-                if ours or not self._may_fall_back or failed not in _NEXT_ENGINE:
+                may_go_on = self._may_fall_back and failed in _NEXT_ENGINE
+                if not (may_go_on and _another_engine_may_succeed(error)):
                     raise
                 self._fall_back(failed, _first_line(error))
         if self._fallbacks_logged < len(self.fallbacks):
@@ -153,7 +181,8 @@ class BoundedEngine:
     def _fall_back(self, failed: str, error: str) -> None:
         self._name, self._reason = _NEXT_ENGINE[failed], f"{failed} failed"
         self._devices = None if self._name == "cpu" else self._devices
-        self._refused_size, self._piece_size = math.inf, 0
+        self._refused_size, self._piece_size, self._halvings = math.inf, 0, 0
+        self._budget = self._budget._replace(lowered_to=None)
         self.fallbacks.append({"from": failed, "to": self._name, "error": error})
 
     def _whole(
@@ -168,13 +197,32 @@ class BoundedEngine:
             if not is_out_of_memory(error):
                 raise
             foreseen = isinstance(error, OutOfMemoryError)
-            _logger.info("Retrying in pieces after %s", _first_line(error))
+            _logger.info("Retrying with less memory after %s", _first_line(error))
         else:
             return self.store.track(result)
-        if not foreseen:
-            self._refused_size = size
-            self._engine = self._create()  # The old one holds buffers, and copies of the sets.
+        if foreseen:
+            return None
+        if self._halve_capacity(sets):
+            return self._whole(operation, sets, size)
+        self._refused_size = size
+        self._engine = self._create()  # The old one holds buffers, and copies of the sets.
         return None
+
+    def _halve_capacity(self, sets: Sequence[KeySet]) -> bool:
+        """A device's arrays are as large as its capacity, so smaller pieces alone may not help."""
+        if self._choice().name == "cpu" or self._halvings == _MOST_HALVINGS:
+            return False
+        from cayley_pallas.engines.device_keys import default_device
+        from cayley_pallas.engines.placement import device_memory
+
+        for keys in sets:
+            self.release(keys)
+        free = device_memory(self._devices or (default_device(),))
+        lowered = max(1, min(free, self._budget.device or free) // 2)
+        self._budget, self._halvings = self._budget._replace(lowered_to=lowered), self._halvings + 1
+        _logger.info("Planning with %s bytes of each device.", f"{lowered:,}")
+        self._engine = self._create()
+        return True
 
     def _union(self, first: KeySet, second: KeySet) -> KeySet:
         sets = [first, second]
@@ -198,7 +246,10 @@ class BoundedEngine:
                         "there is not enough memory to expand even one state at a time "
                         f"(memory_limit is {self._budget.limit:,} bytes): {_first_line(error)}"
                     ) from error
+                foreseen = isinstance(error, OutOfMemoryError)
                 _logger.info("Retrying in smaller pieces after %s", _first_line(error))
+            if not foreseen:
+                self._halve_capacity([])
             self._piece_size = piece_size = max(1, piece_size // _PIECE_DIVISOR)
 
     def _step_in_pieces(self, frontier: KeySet, seen: Sequence[KeySet], size: int) -> KeySet:
@@ -206,8 +257,7 @@ class BoundedEngine:
 
         (host, on_host), file = self._host(), SpillFile()
         for keys in seen:
-            if not is_sharded(keys):
-                self.store.in_blocks(keys)  # The device needs the room.
+            self.store.in_blocks(keys)  # The device needs the room.
         sifting = on_host and host.start_sifting(frontier, seen, self.store.chunk_size)
 
         def expanded(piece: np.ndarray) -> Iterator[np.ndarray]:

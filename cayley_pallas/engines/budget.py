@@ -20,6 +20,12 @@ _SIZE = re.compile(
 class Budget(NamedTuple):
     limit: int
     chosen: bool  # by the user, in which case it binds accelerators too
+    lowered_to: int | None = None  # for each device, after one has run out of memory
+
+    @property
+    def device(self) -> int | None:
+        """The most to use of each device. None is whatever is free there."""
+        return self.lowered_to or (self.work if self.chosen else None)
 
     @property
     def work(self) -> int:

@@ -8,11 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.host_memory import physical_bytes
+from cayley_pallas.engines.host_memory import free_host_bytes, physical_bytes
 from cayley_pallas.engines.interface import KeySet, copy_cache
+from cayley_pallas.engines.jax_start import noting_start_errors
 
 # Up to here, padding on the host is quicker than compiling a copy for the device.
 _PAD_ON_HOST_KEYS = 1 << 22
+_MEMORY_STEPS = 16
+_LEAST_TAKEN = 1 << 11
 
 
 def power_of_two_from(count: int) -> int:
@@ -22,14 +25,41 @@ def power_of_two_from(count: int) -> int:
 
 def default_device() -> Any:
     device = jax.config.values["jax_default_device"]
-    return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
+    with noting_start_errors():
+        return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
 
 
 def memory_bytes(device: Any) -> int:
-    """All the memory that JAX may use on a device."""
-    if limit := (device.memory_stats() or {}).get("bytes_limit"):
-        return limit
-    return physical_bytes()
+    """The memory that is free on a device, in coarse steps, since each size is a compilation."""
+    statistics = device.memory_stats() or {}
+    if limit := statistics.get("bytes_limit"):
+        free = limit - statistics.get("bytes_in_use", 0)
+    else:
+        limit, free = physical_bytes(), free_host_bytes()
+    # A few small arrays do not cost a whole step: every plan leaves room for those.
+    steps = min(int(_MEMORY_STEPS * free / limit + 0.25), _MEMORY_STEPS)
+    return limit * steps // _MEMORY_STEPS if steps > 1 else max(1, free)
+
+
+def places_in(shape: tuple[int, ...], positions: np.ndarray) -> np.ndarray:
+    """(2, n) int32: the row and lane of each position in a plane, padded to one of a few sizes."""
+    size = _LEAST_TAKEN
+    while size < len(positions):
+        size *= 8
+    return np.array(np.divmod(np.pad(positions, (0, size - len(positions))), shape[-1]), np.int32)
+
+
+@jax.jit
+def gather_keys(planes: jax.Array, places: jax.Array) -> jax.Array:
+    """(words, n): the keys at what `places_in` gave."""
+    # With all words in one gather of columns, XLA would first copy the whole array on a TPU.
+    rows = planes.reshape(-1, planes.shape[-1])
+    firsts = np.arange(0, len(rows), len(rows) // len(planes), dtype=np.int32)
+    return rows[firsts[:, None] + places[:1], places[1:]]
+
+
+def take_on_device(planes: jax.Array, positions: np.ndarray) -> np.ndarray:
+    return np.asarray(gather_keys(planes, places_in(planes.shape, positions)))[:, : len(positions)]
 
 
 @partial(jax.jit, static_argnames="shape")

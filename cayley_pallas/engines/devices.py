@@ -1,16 +1,20 @@
 """Turns what a user says about devices into JAX's devices. Calling this starts JAX."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 
+from cayley_pallas.engines.hardware import likely_accelerator
+from cayley_pallas.engines.jax_start import first_start_error, noting_start_errors, one_line
 from cayley_pallas.errors import DeviceNotFoundError, InputError
 from cayley_pallas.kernels.blocks import chip_name
 
 PLATFORMS = ("tpu", "gpu", "cpu")  # in order of preference
 Devices = tuple[Any, ...]
 
+_logger = logging.getLogger(__name__)
 _EXTRAS = {"tpu": "tpu", "gpu": "cuda"}
 _FORMS = '"all", "tpu", "gpu", "cpu" or a list of JAX devices'
 
@@ -18,17 +22,31 @@ _FORMS = '"all", "tpu", "gpu", "cpu" or a list of JAX devices'
 def devices_of(platform: str) -> Devices:
     """A platform's devices, on every host."""
     try:
-        return tuple(jax.devices(platform))
+        try:
+            with noting_start_errors():
+                return tuple(jax.devices(platform))
+        except RuntimeError:  # The error that JAX starts with may be another platform's.
+            return tuple(jax.devices(platform))
     except (RuntimeError, AssertionError) as error:  # JAX asserts if no backend at all starts.
-        reason = " ".join(str(error).split()).rstrip(".") or "it has no backend"
-        message = f"JAX found no {platform.upper()}"
-        if not reason.startswith("Unknown backend"):  # That says no more than this does.
-            message += f" ({reason})"
+        reason = one_line(error) or "it has no backend"
+        if reason.startswith("Unknown backend"):  # That says no more than the message does.
+            reason = (platform == "gpu" and first_start_error()) or ""
+        message = f"JAX found no {platform.upper()}" + f" ({reason})" * bool(reason)
         if allowed := jax.config.values["jax_platforms"]:
             message += f"; JAX_PLATFORMS is {allowed!r}"
-        elif platform in _EXTRAS:
+        elif platform in _EXTRAS and not reason:
             message += f"; if there is one, install the extra {_EXTRAS[platform]!r}"
         raise DeviceNotFoundError(message) from error
+
+
+def hidden_accelerator() -> str | None:
+    """Why JAX has no accelerator, if it should have had one. Call it once JAX has found none."""
+    if expected := likely_accelerator():
+        try:
+            devices_of(expected)
+        except DeviceNotFoundError as error:
+            return str(error)
+    return (first := first_start_error()) and f"JAX could not start an accelerator ({first})"
 
 
 def select_devices(wanted: Any) -> Devices:
@@ -43,7 +61,10 @@ def select_devices(wanted: Any) -> Devices:
                 return devices_of(platform)
             except DeviceNotFoundError:
                 continue
-        return devices_of(PLATFORMS[-1])
+        cpus = devices_of(PLATFORMS[-1])
+        if cause := hidden_accelerator():
+            _logger.warning("Using the CPU. %s.", cause)
+        return cpus
     if isinstance(wanted, jax.Device):
         wanted = [wanted]
     if not isinstance(wanted, Sequence) or not all(isinstance(d, jax.Device) for d in wanted):

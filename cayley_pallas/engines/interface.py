@@ -75,6 +75,16 @@ class Engine(Protocol):
         ...
 
 
+class Checker(Protocol):
+    """Raises SelfCheckError if what the named engine has made is wrong."""
+
+    def check_step(
+        self, frontier: KeySet, seen: Sequence[KeySet], new: KeySet, engine: str
+    ) -> None: ...
+
+    def check_merge(self, parts: Sequence[KeySet], whole: KeySet, engine: str) -> None: ...
+
+
 class Choice(NamedTuple):
     name: str
     reason: str

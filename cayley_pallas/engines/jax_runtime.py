@@ -1,8 +1,5 @@
 """Readies JAX for an engine: its persistent cache, and the record of what it compiles."""
 
-import logging
-import os
-import tempfile
 import threading
 from collections import deque
 from functools import cache
@@ -11,14 +8,11 @@ from typing import Any
 import jax
 
 from cayley_pallas.engines import compile_log
-from cayley_pallas.engines.cache import kernel_folder
 from cayley_pallas.engines.device_keys import default_device
+from cayley_pallas.engines.jax_cache import MIN_COMPILE_SECONDS, use_our_cache
+from cayley_pallas.engines.jax_start import first_start_error
 
-_logger = logging.getLogger(__name__)
 _COMPILE_EVENTS = "/jax/core/compile/"
-_MIN_COMPILE_OPTION = "jax_persistent_cache_min_compile_time_secs"
-_JAX_MIN_COMPILE_SECONDS = 1.0
-_MIN_COMPILE_SECONDS = 0.05  # A search compiles several steps, each quicker than JAX's default.
 _thread = threading.local()
 
 
@@ -27,33 +21,19 @@ def prepare_jax() -> None:
     """Call before the first compilation. It starts no backend."""
     jax.monitoring.register_event_listener(_on_event)
     jax.monitoring.register_event_time_span_listener(_on_span)
-    settings = jax.config.values
-    if settings["jax_compilation_cache_dir"] is not None:
-        return
-    if not settings["jax_enable_compilation_cache"]:
-        return
-    folder = kernel_folder()
-    try:
-        # Whoever can write to the cache can run code as this user.
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        _logger.warning(
-            "Cannot write to %s (%s), so every process will compile again. "
-            "Set CAYLEY_PALLAS_CACHE_DIR to a writable folder.",
-            folder,
-            error.strerror,
-        )
-        return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    is_default = settings[_MIN_COMPILE_OPTION] == _JAX_MIN_COMPILE_SECONDS
-    if is_default and _MIN_COMPILE_OPTION.upper() not in os.environ:
-        jax.config.update(_MIN_COMPILE_OPTION, _MIN_COMPILE_SECONDS)
+    use_our_cache()
 
 
 def default_platform() -> str:
-    """Starts JAX's backends, and names the default device's."""
-    return default_device().platform
+    """Starts JAX's backends, and names the default device's.
+
+    Raises:
+        RuntimeError: That is the CPU only because an accelerator has failed to start.
+    """
+    platform = default_device().platform
+    if platform == "cpu" and (error := first_start_error()):
+        raise RuntimeError(error)
+    return platform
 
 
 def device_peak_bytes() -> int | None:
@@ -79,5 +59,5 @@ def _on_span(event: str, start_time: float, end_time: float, **_: Any) -> None:
     if event.endswith("backend_compile_duration"):
         hit = _thread.__dict__.pop("hit", False)
         # The helpers that JAX compiles for single operations are too quick to be cached.
-        missed = not hit and seconds >= _MIN_COMPILE_SECONDS
+        missed = not hit and seconds >= MIN_COMPILE_SECONDS
         compile_log.record(cache_hits=int(hit), cache_misses=int(missed))

@@ -20,10 +20,14 @@ from cayley_pallas.kernels.block_table import BLOCKS
 from cayley_pallas.kernels.blocks import chip_name
 
 
-def device_ladder(words: int, most_bytes: int | None = None, device: Any = None) -> list[Rung]:
-    """The capacities for a device, by default JAX's, or for `most_bytes` of its memory."""
-    device = device or default_device()
-    memory = min(memory_bytes(device), most_bytes or memory_bytes(device))
+def device_ladder(words: int, most_bytes: int | None = None) -> list[Rung]:
+    """The capacities for what is free on JAX's default device, or for `most_bytes` of that."""
+    device = default_device()
+    free = memory_bytes(device)
+    return ladder_within(min(free, most_bytes or free), words, device)
+
+
+def ladder_within(memory: int, words: int, device: Any) -> list[Rung]:
     if device.platform != "tpu":
         return interpreted_ladder(words, memory)
     if (chip := chip_name(device.device_kind)) is None:

@@ -14,7 +14,7 @@ from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.devices import Devices, describe, local
 from cayley_pallas.engines.interface import Engine, KeySet
 from cayley_pallas.engines.jax_runtime import prepare_jax
-from cayley_pallas.engines.pallas import PallasEngine, device_ladder
+from cayley_pallas.engines.pallas import PallasEngine, device_ladder, ladder_within
 from cayley_pallas.engines.sharded import ShardedEngine
 from cayley_pallas.engines.sharded_pallas import PallasShardCalls
 from cayley_pallas.engines.sharded_xla import XlaShardCalls
@@ -51,7 +51,7 @@ def engine_on(
     if name == "xla":
         return ShardedEngine(XlaShardCalls(action, splitter, memory), splitter)
     words = min(action.words, MAX_WORDS)  # The calls refuse more, with the reason.
-    ladder = device_ladder(words, memory, local(devices)[0])
+    ladder = ladder_within(memory, words, local(devices)[0])
     return ShardedEngine(PallasShardCalls(action, splitter, ladder), splitter)
 
 

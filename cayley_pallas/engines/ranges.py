@@ -77,9 +77,8 @@ def _reads(
 
 def _near(runs: Sequence[Blocks], old: Blocks) -> Blocks:
     """The keys of `old` that share a first word with one of a few keys."""
-    highs = np.unique(np.concatenate([np.asarray(run)[0] for run in runs]))
     near = Blocks(len(old))
-    found = np.concatenate([old.starting_with(high) for high in highs.tolist()], axis=1)
+    found = old.starting_with_any(np.concatenate([np.asarray(run)[0] for run in runs]))
     if found.size:
         near.append(found)
     return near

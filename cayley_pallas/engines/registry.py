@@ -32,7 +32,7 @@ def create_engine(
         budget: An operation that does not fit raises OutOfMemoryError.
     """
     check_engine_name(name)
-    device_bytes = budget.work if budget and budget.chosen else None
+    device_bytes = budget.device if budget else None
     if devices is not None:
         from cayley_pallas.engines.devices import preferred_engine
         from cayley_pallas.engines.placement import engine_on

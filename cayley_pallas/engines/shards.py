@@ -20,9 +20,9 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from cayley_pallas.engines.device_keys import Placer
+from cayley_pallas.engines.device_keys import Placer, gather_keys, places_in, power_of_two_from
 from cayley_pallas.engines.devices import Devices, local, spans_hosts
-from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.engines.interface import KeySet, copy_cache, key_set
 from cayley_pallas.errors import InputError
 
 AXIS = "shards"
@@ -59,9 +59,28 @@ class Shards:
         counts = dict(zip(self.devices, self.counts, strict=True))
         return {s.device: KeySet(s.data, counts[s.device]) for s in self.array.addressable_shards}
 
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        """The (words, n) keys at these positions of the whole set."""
+        ends = np.cumsum(self.counts, dtype=np.int64)
+        owners = ends.searchsorted(positions, "right")
+        places = places_in(self.shape, positions - (ends - self.counts)[owners])
+        owners = np.pad(owners.astype(np.int32), (0, places.shape[1] - len(owners)))
+        return np.asarray(_taken(self.array, owners, places, self.devices))[:, : len(positions)]
+
+    def trimmed(self) -> "Shards":
+        """The same keys without most of their padding. A host does this by itself."""
+        words, capacity, *slab = self.shape
+        rows = power_of_two_from(-(-self.fullest // math.prod(slab)))
+        if rows >= capacity:
+            return self
+        parts = [shard.data[:, :rows] for shard in self.array.addressable_shards]
+        shape = (len(self.devices) * words, rows, *slab)
+        array = jax.make_array_from_single_device_arrays(shape, self.array.sharding, parts)
+        return Shards(self.devices, array, self.counts)
+
 
 class ShardedKeySet(KeySet):
-    """Its `planes` are `Shards`, so another engine reads it through the host."""
+    """Its `planes` are `Shards`, until it moves. Another engine reads it through the host."""
 
     def parts(self) -> Iterator[np.ndarray]:
         """The keys in order, as (words, n) arrays on the host, of at most a shard each."""
@@ -81,6 +100,8 @@ class ShardedKeySet(KeySet):
                 yield np.asarray(block).reshape(words, -1)[:, done - first : count - first]
 
     def to_numpy(self) -> np.ndarray:
+        if not isinstance(self.planes, Shards):
+            return super().to_numpy()
         keys, done = np.empty((self.planes.shape[0], self.count), np.uint32), 0
         for part in self.parts():
             keys[:, done : done + part.shape[1]] = part
@@ -101,6 +122,15 @@ def _broadcast(array: jax.Array, shard: Any, row: Any, rows: int, devices: Devic
         return lax.psum(jnp.where(lax.axis_index(AXIS) == shard, block, np.uint32(0)), AXIS)
 
     return on_each_device(from_one, devices, (SPLIT, WHOLE, WHOLE), WHOLE)(array, shard, row)
+
+
+@partial(jax.jit, static_argnames="devices")
+def _taken(array: jax.Array, owners: Any, places: Any, devices: Devices) -> jax.Array:
+    def own_part(planes: jax.Array, owners: jax.Array, places: jax.Array) -> jax.Array:
+        mine = (lax.axis_index(AXIS) == owners)[None]
+        return lax.psum(jnp.where(mine, gather_keys(planes, places), np.uint32(0)), AXIS)
+
+    return on_each_device(own_part, devices, (SPLIT, WHOLE, WHOLE), WHOLE)(array, owners, places)
 
 
 def replicated(tree: Any, devices: Devices) -> Any:
@@ -147,7 +177,7 @@ class Splitter:
 
     def __init__(self, devices: Devices) -> None:
         self.devices = devices
-        self._split: WeakKeyDictionary[KeySet, Shards] = WeakKeyDictionary()
+        self._split: WeakKeyDictionary[KeySet, Shards] = copy_cache()
         self._resized: WeakKeyDictionary[Shards, jax.Array] = WeakKeyDictionary()
 
     def split(self, keys: KeySet) -> Shards:

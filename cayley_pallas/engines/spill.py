@@ -150,6 +150,10 @@ class Blocks:
     def starting_with(self, high: int) -> np.ndarray:
         return self.read(self.rank(high), self.rank(high + 1))
 
+    def starting_with_any(self, highs: np.ndarray) -> np.ndarray:
+        """The keys that have one of these first words, in order."""
+        return np.concatenate([*map(self.starting_with, np.unique(highs).tolist())], axis=1)
+
     def __len__(self) -> int:
         return self._words
 
@@ -159,7 +163,7 @@ class Blocks:
 
 def is_sharded(keys: KeySet) -> bool:
     """A set that is spread over devices has no planes to touch; it gives its keys in parts."""
-    return hasattr(keys, "parts")
+    return hasattr(keys.planes, "on_this_host")
 
 
 def chunks(keys: KeySet, size: int) -> Iterator[np.ndarray]:

@@ -66,12 +66,12 @@ class Store:
         return True
 
     def in_blocks(self, keys: KeySet) -> Blocks:
-        """The set's keys on the host, readable by range. They leave the device, if they can."""
-        if is_sharded(keys):
-            return self.collect(chunks(keys, self.chunk_size)).planes
+        """The set's keys on the host, readable by range. They leave the device."""
         if not keys.count:
             return Blocks(self._words)
-        if not isinstance(keys.planes, Blocks):
+        if is_sharded(keys):
+            keys.move_to(self.collect(chunks(keys, self.chunk_size)).planes)
+        elif not isinstance(keys.planes, Blocks):
             self._held[self._as_block(keys)] = 4 * self._words * keys.count
         return keys.planes
 

@@ -36,6 +36,10 @@ def capacity_for(count: int) -> int:
     return capacity
 
 
+def most_candidates(words: int, memory_bytes: int) -> int:
+    return min(memory_bytes // (4 * (words + 1) * _MEMORY_OVER_CANDIDATES), LARGEST_CAPACITY)
+
+
 def plan_subtraction(keys: int, visited: int) -> tuple[Callable[..., dedup.Counted], int, int]:
     """How to subtract sets of these sizes: the function, and the capacity that it wants of each."""
     few, many = capacity_for(keys), capacity_for(visited)
@@ -82,12 +86,13 @@ class XlaEngine:
         table_size = padded_generators(action.generators)
         self._moves = reference_moves(action, table_size)
         self._words, self._generators = action.words, np.int32(action.generators)
-        key_bytes = 4 * (action.words + 1) * _MEMORY_OVER_CANDIDATES
         self._largest = LARGEST_CAPACITY
         if most_bytes is not None:
-            self._largest = max(_SMALLEST_CAPACITY, min(most_bytes // key_bytes, self._largest))
+            self._largest = max(_SMALLEST_CAPACITY, most_candidates(action.words, most_bytes))
         if max_candidates is None:
-            max_candidates = min(memory_bytes(default_device()) // key_bytes, self._largest)
+            max_candidates = min(
+                most_candidates(action.words, memory_bytes(default_device())), self._largest
+            )
         self._piece_capacity = 1 << (max(1, max_candidates // table_size).bit_length() - 1)
         self._mix = mix
         self._placer = Placer()

@@ -19,6 +19,9 @@ MIX: Mix = (
     (0x1F83D9AB, 0x5BE0CD19, 0xCBBB9D5D),
 )
 
+_GUESS_IN_PLANES_FROM, _GUESS_FOR_KEYS_FROM = 1 << 16, 32
+_GUESSES, _HALVINGS = 3, 5
+
 
 def _scramble(x: np.ndarray, constants: tuple[int, int, int]) -> np.ndarray:
     addend, first, second = map(np.uint32, constants)
@@ -66,10 +69,34 @@ def sorted_unique(keys: np.ndarray) -> np.ndarray:
 def find(layer: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The index of each of (words, count) keys in a sorted layer, or -1."""
     found = np.full(keys.shape[1], -1, np.int64)
-    index, end = (np.searchsorted(layer[0], keys[0], side) for side in ("left", "right"))
+    if not layer.size:
+        return found
+    pending, index = np.arange(len(found)), _ranks(layer[0], keys[0])
     # Few keys share a first word, so walking through those that do is quick.
-    while (pending := np.flatnonzero(index < end)).size:
-        equal = (layer[:, index[pending]] == keys[:, pending]).all(axis=0)
-        found[pending[equal]] = index[pending[equal]]
-        index[pending] += 1
+    while pending.size:
+        same = layer[:, np.minimum(index, layer.shape[1] - 1)] == keys
+        equal = same.all(axis=0)
+        found[pending[equal]] = index[equal]
+        further = same[0] & ~equal & (index + 1 < layer.shape[1])
+        pending, index, keys = pending[further], index[further] + 1, keys[:, further]
     return found
+
+
+def _ranks(plane: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`plane.searchsorted(wanted)`, which would wait for memory at each halving of a long plane.
+
+    Hashes are nearly uniform, so a few guesses come close, and all keys wait together.
+    """
+    if len(plane) < _GUESS_IN_PLANES_FROM or len(wanted) < _GUESS_FOR_KEYS_FROM:
+        return plane.searchsorted(wanted)
+    density = len(plane) / 2**32
+    place = ideal = wanted * density
+    for _ in range(_GUESSES):
+        place = place + (ideal - plane.take(place.astype(np.intp), mode="clip") * density)
+    ranks = place.astype(np.intp) - (1 << _HALVINGS - 1)
+    for halving in reversed(range(_HALVINGS)):
+        ranks += (plane.take(ranks + ((1 << halving) - 1), mode="clip") < wanted) << halving
+    before, at = plane.take(ranks - 1, mode="clip"), plane.take(ranks, mode="clip")
+    missed = (before >= wanted) | (at < wanted)
+    ranks[missed] = plane.searchsorted(wanted[missed])
+    return ranks

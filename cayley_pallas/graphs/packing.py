@@ -17,6 +17,7 @@ from cayley_pallas.graphs import matrices
 
 WORD_BITS = 32
 MIN_WORDS = 2  # The hash takes the place of the first two.
+_BLOCK_ENTRIES, _LEAST_BLOCK = 1 << 15, 16  # A block of states stays in the cache.
 
 
 def word_count(bits: np.ndarray) -> int:
@@ -27,31 +28,48 @@ def field_offsets(bits: np.ndarray) -> np.ndarray:
     return np.cumsum(bits) - bits
 
 
+class Fields:
+    """Fields of these widths, of at most 32 bits each. It works on all positions at once."""
+
+    def __init__(self, bits: np.ndarray) -> None:
+        self._words = word_count(bits)
+        # A field of no bits may begin just past the last word.
+        self._word, shifts = np.divmod(field_offsets(bits), WORD_BITS)
+        self._shifts, self._masks = shifts[:, None], (1 << bits[:, None]) - 1
+        self._firsts = self._word.searchsorted(np.arange(self._word[-1] + 1))
+        self._block = max(_LEAST_BLOCK, _BLOCK_ENTRIES // len(bits))
+
+    def pack(self, fields: np.ndarray) -> np.ndarray:
+        """(count, n) values -> (words, count) uint32."""
+        planes = np.zeros((self._words + 2, len(fields)), np.uint32)
+        for start in range(0, len(fields), self._block):
+            block = slice(start, start + self._block)
+            shifted = np.left_shift(fields[block].T, self._shifts, dtype=np.int64, order="C")
+            joined = np.bitwise_or.reduceat(shifted, self._firsts)
+            planes[: len(joined), block] = joined
+            planes[1 : len(joined) + 1, block] |= (joined >> WORD_BITS).astype(np.uint32)
+        return planes[: self._words]
+
+    def unpack(self, planes: np.ndarray) -> np.ndarray:
+        """(words, count) uint32 -> (count, n) int64."""
+        fields = np.empty((planes.shape[1], len(self._word)), np.int64)
+        for start in range(0, len(fields), self._block):
+            block = slice(start, start + self._block)
+            windows = planes[:, block].astype(np.int64)
+            windows[:-1] |= windows[1:] << WORD_BITS
+            values = windows.take(self._word, axis=0, mode="clip")
+            values >>= self._shifts
+            values &= self._masks
+            fields[block] = values.T
+        return fields
+
+
 def pack_fields(fields: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    """(count, n) values of at most 32 bits -> (words, count) uint32."""
-    words = word_count(bits)
-    planes = np.zeros((words + 1, len(fields)), np.uint32)
-    offsets = field_offsets(bits)
-    for position in np.flatnonzero(bits).tolist():
-        word, shift = divmod(int(offsets[position]), WORD_BITS)
-        shifted = fields[:, position].astype(np.uint64) << shift
-        planes[word] |= shifted.astype(np.uint32)
-        planes[word + 1] |= (shifted >> WORD_BITS).astype(np.uint32)
-    return planes[:words]
+    return Fields(bits).pack(fields)
 
 
 def unpack_fields(planes: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    """(words, count) uint32 -> (count, n) int64."""
-    fields = np.zeros((planes.shape[1], len(bits)), np.int64)
-    offsets = field_offsets(bits)
-    for position in np.flatnonzero(bits).tolist():
-        word, shift = divmod(int(offsets[position]), WORD_BITS)
-        width = int(bits[position])
-        window = planes[word].astype(np.uint64)
-        if shift + width > WORD_BITS:
-            window |= planes[word + 1].astype(np.uint64) << WORD_BITS
-        fields[:, position] = (window >> shift) & ((1 << width) - 1)
-    return fields
+    return Fields(bits).unpack(planes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """Breadth-first search, one layer at a time, on any engine."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,7 @@ def bfs(
     Raises:
         InputError: An argument is wrong, or the named engine cannot take this graph.
         CheckpointError: The checkpoint is another search's, damaged, or in use.
+        SelfCheckError: An engine has made a wrong layer, and no other could take over.
         SearchInterrupted: On Ctrl-C or SIGTERM. Like any error after the search has begun,
             it has a `result` with the finished layers.
     """
@@ -93,10 +95,12 @@ def bfs_layers(
     walk = _checked_walk(as_graph(graph), start_states, engine, memory_limit, devices)
 
     def layers() -> Iterator[Layer]:
-        while True:
+        with suppress(GeneratorExit):
             yield Layer(walk.depth, walk.newest, walk.space.packing)
-            if walk.depth == last_depth or not walk.advance().count:
-                return
+            while walk.depth != last_depth and walk.advance().count:
+                yield Layer(walk.depth, walk.newest, walk.space.packing)
+        if not sys.is_finalizing():
+            walk.close()
 
     return layers()
 
@@ -132,7 +136,9 @@ def run_search(
                     recorder.reason = recorder.reason or cause
                     vars(error)["result"] = _result(walk, recorder, checkpoint)
             raise
-        return _result(walk, recorder, checkpoint)
+    result = _result(walk, recorder, checkpoint)
+    walk.close()
+    return result
 
 
 def _go_on(
@@ -152,9 +158,12 @@ def _go_on(
         if checkpoint:
             checkpoint.commit_if_due()
         recorder.decide()
-        if recorder.reason is None:
+        if recorder.reason is None and completed:
+            walk.check_total(0)
+            layer = KeySet(walk.first.planes, 0)
+        elif recorder.reason is None:
             try:
-                layer = KeySet(walk.first.planes, 0) if completed else walk.advance()
+                layer = walk.advance()
             except EntryOverflowError:
                 recorder.reason = "overflow"
     if checkpoint:
@@ -163,7 +172,7 @@ def _go_on(
 
 def _result(walk: Walk, recorder: Recorder, checkpoint: Checkpoint | None) -> BfsResult:
     facts: dict[str, Any] = {"memory_limit": walk.budget.limit, "fallbacks": walk.engine.fallbacks}
-    states = sum(recorder.sizes)
+    facts["checks"], states = walk.checks(), sum(recorder.sizes)
     if checkpoint:
         facts |= {"checkpoints": checkpoint.commits, "checkpoint_seconds": checkpoint.seconds}
         if (depth := checkpoint.resumed_at) is not None:

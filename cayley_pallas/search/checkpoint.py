@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.spill import SpillFile, chunks
-from cayley_pallas.errors import CheckpointError
+from cayley_pallas.errors import BadLayerError, CheckpointError, WrongTotalError
 from cayley_pallas.files.records import graph_fingerprint, packing_record
 from cayley_pallas.graphs.keys import KEY_FORMAT
 from cayley_pallas.search import checkpoint_files as files
@@ -102,7 +102,9 @@ class Checkpoint:
 
     def commit_after(self, error: BaseException) -> None:
         """Saves what it can of a search that has failed, without delaying an interrupt."""
-        if self._walk.in_lockstep or self._failed:
+        if isinstance(error, WrongTotalError):
+            error.args = (f"{error}; {self._reject(str(error))}",)
+        if self._walk.in_lockstep or self._failed or isinstance(error, BadLayerError):
             return
         if isinstance(error, KeyboardInterrupt) and self._estimate() > _SECONDS_AFTER_INTERRUPT:
             return
@@ -110,6 +112,18 @@ class Checkpoint:
             self.commit()
         except Exception as second:
             _logger.info("The checkpoint stays at its last commit: %s", second)
+
+    def _reject(self, reason: str) -> str:
+        """Sets the committed state aside, where no release will resume from it. No file goes."""
+        rejected = {"reason": reason, "state": self._state}
+        contents = {**self._search, "title": self._walk.graph.title, "states": []}
+        try:
+            files.write_manifest(self._folder, {**contents, "rejected": rejected})
+        except OSError as error:
+            return (
+                f"do not resume the checkpoint in {self._folder}, which cannot be marked: {error}"
+            )
+        return f"the checkpoint in {self._folder} is now marked as unusable"
 
     def commit(self) -> None:
         try:
@@ -204,6 +218,11 @@ class Checkpoint:
                 raise CheckpointError(
                     f"the checkpoint in {self._folder} {difference}; use another folder"
                 )
+        if "rejected" in contents:
+            raise CheckpointError(
+                f"the checkpoint in {self._folder} is marked as unusable "
+                f"({contents['rejected']['reason']:.300}); use another folder"
+            )
         return contents["states"]
 
     def _agreed(self, states: list[_State]) -> _State:
@@ -252,6 +271,6 @@ class Checkpoint:
             recorder.decide()
             if recorder.reason:
                 break
-        self._walk.resume(position)
+        self._walk.resume(position, sum(sizes))
         self.resumed_at = len(sizes) - 1
         _logger.info("Resuming from layer %d in %s", self.resumed_at, self._folder)

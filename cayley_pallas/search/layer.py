@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.spill import Blocks, chunks, is_sharded
+from cayley_pallas.engines.lookup import contains
+from cayley_pallas.engines.spill import chunks
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.packing import Packing
 
@@ -45,13 +46,7 @@ class Layer:
         batch = checks.state(state, self._packing.state_shape, "the state")[None]
         if not self._packing.fits(batch)[0]:
             return False
-        key = keys.hash_words(self._packing.pack(batch))
-        planes = None if is_sharded(self._keys) else self._keys.planes
-        if isinstance(planes, Blocks):
-            near = planes.starting_with(int(key[0, 0]))
-        else:
-            near = self._keys.to_numpy()
-        return bool(keys.find(near, key)[0] >= 0)
+        return bool(contains(self._keys, keys.hash_words(self._packing.pack(batch)))[0])
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return chain.from_iterable(self.chunks())

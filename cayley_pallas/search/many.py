@@ -14,7 +14,7 @@ from cayley_pallas.engines.hardware import Platform, likely_accelerator
 from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.registry import check_engine_name
 from cayley_pallas.engines.setups import Setup, batches, setups_of
-from cayley_pallas.errors import InputError
+from cayley_pallas.errors import InputError, WrongTotalError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.search.bfs import run_search
@@ -23,17 +23,23 @@ from cayley_pallas.search.metrics import (
     Stopwatch,
     annotation,
     batched_steps,
+    checks_made,
     summarise,
 )
 from cayley_pallas.search.progress import status_line
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
 from cayley_pallas.search.result import BfsResult
 from cayley_pallas.search.signals import interruptible
+from cayley_pallas.search.step_checks import BatchedStepChecker
+from cayley_pallas.search.total_check import TotalChecker
 from cayley_pallas.search.walk import Walk
 
 _logger = logging.getLogger(__name__)
 _ON_ONE_CORE = "a small graph is quickest on one core"
 _SAMPLE = 16  # graphs of a batch that the CPU searches first, to learn what the rest will cost
+# A check takes as long as a small graph's search in a batch, so only some graphs get one.
+_CHECKED_ONE_IN = 32
+_CHECKED_FROM_CANDIDATES = 1 << 20
 
 
 def bfs_many(
@@ -147,6 +153,10 @@ class _Sweep:
         running = {position: self._recorder(index) for position, index in enumerate(indices)}
         layers: list[KeySet | None] = [key_set(self.setups[i].start[:, None]) for i in indices]
         finished = {}
+        checkers = {
+            index: BatchedStepChecker(self._graphs[index], self.setups[index])
+            for index in indices[::_CHECKED_ONE_IN]
+        }
         for depth in count(1):
             stopped = []
             for position, recorder in list(running.items()):
@@ -164,6 +174,9 @@ class _Sweep:
                 batch = batch or Batch([self.setups[index] for index in indices])
                 with annotation("cayley_pallas.step_many", depth):
                     layers = batch.step(stopped)
+                for position in running:
+                    if indices[position] in checkers and (layer := layers[position]) is not None:
+                        checkers[indices[position]].check_next(layer)
             except Exception as error:
                 if reason == ASKED_FOR and not is_out_of_memory(error):
                     raise
@@ -173,7 +186,16 @@ class _Sweep:
                 break
         self._unclaimed, seconds = stopwatch.read()
         for index, recorder in finished.items():
-            self._finish_batched(index, recorder, seconds / len(indices), "xla", reason)
+            try:
+                share = seconds / len(indices)
+                self._finish_batched(index, recorder, share, "xla", reason, checkers.get(index))
+            except WrongTotalError as error:
+                if reason == ASKED_FOR:
+                    raise
+                _logger.warning("Searching all of a batch's graphs apart, after this: %s", error)
+                for each in indices:
+                    self.results.pop(each, None)
+                return
 
     def on_device_if_it_pays(self, indices: list[int], platform: Platform) -> None:
         from cayley_pallas.engines.auto import batch_pays
@@ -212,16 +234,39 @@ class _Sweep:
         return Recorder(self._graphs[index], self.setups[index].packing, self._limits)
 
     def _finish_batched(
-        self, index: int, recorder: Recorder, seconds: float, engine: str, reason: str
+        self,
+        index: int,
+        recorder: Recorder,
+        seconds: float,
+        engine: str,
+        reason: str,
+        checker: BatchedStepChecker | None = None,
     ) -> None:
         sizes = [*recorder.sizes, 0] if recorder.reason == "completed" else recorder.sizes
         steps = batched_steps(sizes, self.setups[index], seconds, engine, reason)
+        for step, passed in zip(steps, checker.passed_by_step if checker else (), strict=False):
+            step["checks"] = passed
+        total = self._checked_total(index, sizes, always=engine != "cpu")
         with self._lock:
             compiled, self._unclaimed = self._unclaimed, CompileTotals()
         if steps:
             steps[0]["compile_seconds"] = compiled.seconds
-        metrics = summarise(steps, sum(sizes), compiled, seconds, batched=True)
+        metrics = summarise(
+            steps, sum(sizes), compiled, seconds, batched=True, checks=checks_made(checker, total)
+        )
         self._finish(index, recorder.result(metrics))
+
+    def _checked_total(self, index: int, sizes: list[int], always: bool) -> TotalChecker | None:
+        graph, states = self._graphs[index], sum(sizes)
+        is_large = states * len(graph.generators) >= _CHECKED_FROM_CANDIDATES
+        if sizes[-1] or not (always or is_large or index % _CHECKED_ONE_IN == 0):
+            return None
+        total = TotalChecker(graph, self.setups[index].packing, graph.central_state)
+        try:
+            total.check(states, new=0, steps=0)
+        except WrongTotalError as error:
+            raise WrongTotalError(f"graphs[{index}]: {error}") from None
+        return total
 
     def _finish(self, index: int, result: BfsResult) -> None:
         with self._lock:

@@ -14,6 +14,8 @@ from cayley_pallas.engines.host_memory import peak_resident_bytes
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.setups import Setup
 from cayley_pallas.graphs.actions import Action
+from cayley_pallas.search.step_checks import StepChecker
+from cayley_pallas.search.total_check import TotalChecker
 
 METRICS_FORMAT = 1
 
@@ -37,6 +39,7 @@ class StepMetrics(TypedDict):
     peak_memory_bytes: int
     pieces: int
     spilled_bytes: int
+    checks: list[str]
 
 
 class Stopwatch:
@@ -56,22 +59,22 @@ class Stopwatch:
 class MeteredEngine:
     """An engine that records its steps. A union counts towards the step that follows it."""
 
-    def __init__(self, engine: BoundedEngine, action: Action) -> None:
+    def __init__(self, engine: BoundedEngine, action: Action, checker: StepChecker) -> None:
         self._engine = engine
         self._action = action
+        self._checker = checker
         self._stopwatch: Stopwatch | None = None
         self._spilled_bytes = 0
-        self.depth = 1  # of the layer that is being made
         self.steps: list[StepMetrics] = []
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
         self._stopwatch = self._stopwatch or Stopwatch()
-        with annotation("cayley_pallas.union", self.depth):
+        with annotation("cayley_pallas.union", self._checker.depth):
             return self._engine.union(first, second)
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         stopwatch, self._stopwatch = self._stopwatch or Stopwatch(), None
-        depth = self.depth
+        depth = self._checker.depth
         with annotation("cayley_pallas.step", depth):
             new = self._engine.step(frontier, seen)
         compiled, run_seconds = stopwatch.read()
@@ -91,6 +94,7 @@ class MeteredEngine:
             peak_memory_bytes=memory if name == "cpu" else jax_peak_bytes(),
             pieces=pieces,
             spilled_bytes=spilled,
+            checks=self._checker.passed,
         )
         self.steps.append(step)
         _logger.info(
@@ -126,9 +130,20 @@ def batched_steps(
                 "peak_memory_bytes": key_bytes * (visited + frontier * generators + new),
                 "pieces": 1,
                 "spilled_bytes": 0,
+                "checks": [],
             }
         )
     return steps
+
+
+def checks_made(steps: StepChecker | None, total: TotalChecker | None) -> dict[str, Any]:
+    return {
+        "steps": steps.steps if steps else 0,
+        "merges": steps.merges if steps else 0,
+        "samples": steps.sampled if steps else 0,
+        "total": total.confirmed_by if total else None,
+        "seconds": (steps.seconds if steps else 0.0) + (total.seconds if total else 0.0),
+    }
 
 
 def annotation(name: str, step: int) -> AbstractContextManager[Any]:

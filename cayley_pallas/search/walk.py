@@ -1,5 +1,6 @@
 """The moving part of one search: its engine, its newest layer, and what that must subtract."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.search.history import History, Run
-from cayley_pallas.search.metrics import MeteredEngine, Stopwatch
+from cayley_pallas.search.metrics import MeteredEngine, Stopwatch, checks_made
+from cayley_pallas.search.step_checks import StepChecker
+from cayley_pallas.search.total_check import TotalChecker
 
 
 class Walk:
@@ -28,18 +31,38 @@ class Walk:
         self.graph, self.budget = graph, budget
         self.devices: Any = None
         self.in_lockstep = False
+        why_cpu = "the CPU was asked for"
         if devices is not None:
-            from cayley_pallas.engines.devices import select_devices, spans_hosts
+            from cayley_pallas.engines.devices import (
+                hidden_accelerator,
+                select_devices,
+                spans_hosts,
+            )
 
             self.devices = select_devices(devices)
             self.in_lockstep = spans_hosts(self.devices)
+            if devices == "all" and self.devices[0].platform == "cpu":
+                why_cpu = hidden_accelerator() or "JAX found no accelerator"
         self.space = space = search_space(graph, starts)
         self.first = key_set(keys.sorted_unique(space.keys_of(starts)))
+        self._checker = checker = StepChecker(graph, space.packing, self.first)
+        # From several starts, nothing cheap says how many states there are.
+        single = self.first.count == 1
+        self._total = TotalChecker(graph, space.packing, starts[0]) if single else None
         self.engine = BoundedEngine(
-            engine, space.action, self.first, budget, self.devices, self.in_lockstep
+            engine,
+            space.action,
+            self.first,
+            budget,
+            checker,
+            self.devices,
+            self.in_lockstep,
+            why_cpu,
         )
-        self.meter = MeteredEngine(self.engine, space.action)
+        self.meter = MeteredEngine(self.engine, space.action, checker)
         self.position: tuple[Run, ...] = (Run(self.first, 0, 0),)
+        self._states = self.first.count
+        self._left: list[weakref.ref[KeySet]] = []  # sets that have left the history
 
     @property
     def newest(self) -> KeySet:
@@ -49,16 +72,46 @@ class Walk:
     def depth(self) -> int:
         return self.position[-1].last_depth
 
-    def resume(self, position: Sequence[Run]) -> None:
-        self.position = tuple(position)
+    def resume(self, position: Sequence[Run], states: int) -> None:
+        self.position, self._states = tuple(position), states
 
     def advance(self) -> KeySet:
-        """Returns the next layer, and moves to it unless it is empty."""
-        depth = self.meter.depth = self.depth + 1
+        """Returns the next layer, and moves to it unless it is empty.
+
+        Raises:
+            SelfCheckError: The layer is wrong, or the total is. The walk has not moved.
+        """
+        depth = self._checker.depth = self.depth + 1
         history = History(self.space.steps_to_undo, self.position[:-1])
         history.add(self.newest, depth - 1, self.meter)
-        self.position = tuple(history.needed_at(depth - 1))  # Let go of what has been merged.
+        self._move_to(history.needed_at(depth - 1))  # Let go of what has been merged.
+        self._release()
         new = self.meter.step(self.newest, history.seen())
+        self.check_total(new.count)
         if new.count:
-            self.position = (*history.needed_at(depth), Run(new, depth, depth))
+            self._move_to([*history.needed_at(depth), Run(new, depth, depth)])
+            self._states += new.count
         return new
+
+    def check_total(self, new_states: int) -> None:
+        """With no new states, the search is complete."""
+        if self._total:
+            self._total.check(self._states, new_states, self.depth)
+
+    def checks(self) -> dict[str, Any]:
+        return checks_made(self._checker, self._total)
+
+    def close(self) -> None:
+        """Frees the devices of the layers that users still hold. The walk cannot go on."""
+        self._move_to([])
+        self._release()
+
+    def _move_to(self, position: Sequence[Run]) -> None:
+        staying = {run.keys for run in position}
+        self._left += [weakref.ref(run.keys) for run in self.position if run.keys not in staying]
+        self.position = tuple(position)
+
+    def _release(self) -> None:
+        while self._left:
+            if (keys := self._left.pop()()) is not None:
+                self.engine.release(keys)

@@ -18,6 +18,7 @@ import numpy as np
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.reference.dedup import Counted
 from cayley_pallas.reference.hashing import hash_words, unhash_words
+from cayley_pallas.reference.sort import sort_keys
 from cayley_pallas.reference.step import Moves
 from cayley_pallas.solving.hamming import Hamming
 
@@ -105,10 +106,8 @@ def _join(fresh: Counted, hashes: jax.Array, ranks: jax.Array) -> tuple[jax.Arra
     64 bits are compared: a collision could misrank a state, but never corrupt it.
     """
     own = jnp.where(fresh.real(), np.uint32(0), _NOTHING)[: ranks.size]
-    high, low = jnp.concatenate([fresh.keys[:2, : ranks.size], hashes.reshape(2, -1)], axis=1)
-    rank = jax.lax.sort(
-        (high, low, jnp.concatenate([own, ranks.ravel()])), num_keys=3, is_stable=False
-    )[2]
+    both = jnp.concatenate([fresh.keys[:2, : ranks.size], hashes.reshape(2, -1)], axis=1)
+    rank = sort_keys(jnp.concatenate([both, jnp.concatenate([own, ranks.ravel()])[None]]))[2]
     # A fresh key sorts just before the best move to it.
     is_fresh = rank == 0
     index = jnp.cumsum(is_fresh, dtype=jnp.int32) - 1

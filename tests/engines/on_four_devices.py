@@ -1,5 +1,7 @@
 """Sharded searches. test_sharded.py runs this file in a process that has four CPU devices."""
 
+import gc
+from dataclasses import replace
 from functools import cache
 
 import jax
@@ -7,8 +9,9 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import by_count, placement
+from cayley_pallas.engines import by_count, full_step, placement
 from cayley_pallas.engines.interface import key_set
+from cayley_pallas.engines.lookup import contains, take
 from cayley_pallas.engines.pallas_plan import Rung, chip_ladder
 from cayley_pallas.engines.sharded import ShardedEngine
 from cayley_pallas.engines.sharded_pallas import PallasShardCalls
@@ -16,6 +19,7 @@ from cayley_pallas.engines.sharded_xla import XlaShardCalls
 from cayley_pallas.engines.shards import (
     AXIS,
     SPLIT,
+    ShardedKeySet,
     Shards,
     Splitter,
     lowest_hashes,
@@ -91,6 +95,55 @@ def test_a_checkpoint_resumes_on_another_number_of_devices(tmp_path):
     cp.bfs(graph, engine="pallas", devices=THREE, checkpoint=tmp_path, max_diameter=3)
     result = cp.bfs(graph, engine="xla", devices="all", checkpoint=tmp_path)
     assert result.layer_sizes == [1, 4, 12, 35, 48, 20]
+
+
+def on_devices():
+    """The bytes of all arrays that are alive."""
+    gc.collect()
+    return sum(array.nbytes for array in jax.live_arrays())
+
+
+def test_layers_that_are_kept_do_not_pin_the_devices():
+    graph, before, layers, held = cp.families.pancake(6), on_devices(), [], []
+    for layer in cp.bfs_layers(graph, engine="pallas", devices=THREE):
+        layers.append(layer)
+        held.append(on_devices() - before)
+    assert max(held) <= held[2] + held[2] // 10
+    assert on_devices() - before < held[2] // 10
+    expected = set_search(graph.generators.tolist(), [graph.central_state.tolist()])
+    assert [as_set(layer.states) for layer in layers] == expected
+    assert graph.central_state in layers[0] and graph.central_state not in layers[5]
+
+
+def test_across_hosts_a_set_is_trimmed_where_it_is():
+    planes = keys.sorted_unique(random_words(2, 1000))
+    splitter, host = Splitter(THREE), key_set(planes)
+    counts = splitter.split(host).counts
+    padded = Shards(THREE, splitter.place(splitter.split(host), (2, 64, 8, 8)), counts)
+    trimmed = ShardedKeySet(padded.trimmed(), 1000)
+    assert trimmed.planes.shape == (2, 8, 8, 8)
+    np.testing.assert_array_equal(trimmed.to_numpy(), planes)
+    np.testing.assert_array_equal(take(trimmed, np.arange(1000)), planes)
+    assert contains(trimmed, planes).all() and not contains(trimmed, planes ^ np.uint32(1)).any()
+
+
+def test_a_shard_that_loses_a_tile_is_found_out(monkeypatch):
+    real = PallasShardCalls.piece
+
+    def piece(self, frontier, *rest):
+        new = real(self, frontier, *rest)
+        lost = (0, 1024 * (sum(frontier.counts) == 4281), 0)
+        return new and replace(new, counts=tuple(np.subtract(new.counts, lost).tolist()))
+
+    monkeypatch.setattr(PallasShardCalls, "piece", piece)
+    with pytest.raises(cp.SelfCheckError, match="layer 6, from the pallas engine"):
+        cp.bfs(cp.families.pancake(8), engine="pallas", devices=THREE)
+
+
+@pytest.mark.parametrize("engine", ["pallas", pytest.param("xla", marks=slow)])
+def test_the_full_step_on_several_devices(monkeypatch, engine):
+    monkeypatch.setattr(full_step, "device_memory", lambda _: 10**7)
+    assert full_step.check_full_step(engine, THREE) > 3 * 30_000
 
 
 @pytest.mark.parametrize("sets", [2, 3, 20])

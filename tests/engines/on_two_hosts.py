@@ -37,6 +37,11 @@ for engine, n, devices in ("xla", 5, "all"), ("pallas", 8, three):
     together = cp.bfs(graph, engine=engine, devices=devices, max_layer_size_to_store=None)
     alone = cp.bfs(graph, engine="cpu", max_layer_size_to_store=None)
     report[engine] = [together.num_states, digest(together) == digest(alone)]
+    report["checked"] = together.metrics["checks"]["steps"]
+
+# Only one host keeps the layers, so what frees them there must not wait for the other.
+layers = cp.bfs_layers(cp.families.pancake(6), engine="pallas", devices=three)
+report["layers"] = [*map(len, list(layers) if process else layers)]
 
 options = {"engine": "xla", "devices": "all", "checkpoint": folder}
 cp.bfs(cp.families.pancake(5), max_diameter=2, **options)

@@ -14,6 +14,7 @@ from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.device_keys import Placer
 from cayley_pallas.engines.interface import key_set
 from cayley_pallas.engines.store import Store
+from tests.search.faults import lost_tile
 from tests.search.test_memory_limit import assert_same
 
 GRAPH = cp.families.pancake(7)
@@ -34,7 +35,7 @@ LOWERING = NotImplementedError("Unimplemented primitive in Pallas TPU lowering: 
 @pytest.fixture
 def device(monkeypatch, tmp_path):
     """Under "auto", every step goes to a "TPU". `errors[name]` is raised above `most` states."""
-    device = SimpleNamespace(errors={}, most=100, unbuildable=None)
+    device = SimpleNamespace(errors={}, most=100, unbuildable=None, wrong=())
 
     def stand_in(name):
         class Engine(CpuEngine):
@@ -46,7 +47,10 @@ def device(monkeypatch, tmp_path):
             def step(self, frontier, seen):
                 if name in device.errors and frontier.count > device.most:
                     raise type(device.errors[name])(*device.errors[name].args)
-                return super().step(frontier, seen)
+                new = super().step(frontier, seen)
+                if name in device.wrong and frontier.count == 1357:
+                    return key_set(lost_tile(new.to_numpy(), 256))
+                return new
 
             def union(self, first, second):
                 if name in device.errors and first.count > device.most:
@@ -136,6 +140,17 @@ def test_a_named_engine_raises_and_keeps_its_layers(device, engine):
         cp.bfs(GRAPH, engine=engine)
     assert caught.value.result.layer_sizes == [1, 6, 30, 149]
     assert caught.value.result.stop_reason == "failed"
+
+
+@pytest.mark.parametrize("wrong", [("pallas",), ("pallas", "xla")])
+def test_auto_falls_back_from_a_wrong_layer(device, wrong, tmp_path, caplog):
+    device.wrong = wrong
+    result = cp.bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None)
+    assert_same(result, cp.bfs(GRAPH, engine="cpu", max_layer_size_to_store=None))
+    assert engines_of(result) == ["pallas"] * 5 + ["xla" if len(wrong) == 1 else "cpu"] * 4
+    assert [each["from"] for each in result.metrics["fallbacks"]] == list(wrong)
+    assert "SelfCheckError: the self-check failed on layer 6, from the pallas" in caplog.text
+    assert_same(result, cp.bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None))
 
 
 def test_a_shortest_path_falls_back_too(device):

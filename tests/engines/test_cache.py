@@ -11,7 +11,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.cli.main import main
-from cayley_pallas.engines import cache, hardware
+from cayley_pallas.engines import cache, hardware, seals
 
 PACKAGE = Path(cp.__file__).parent
 SEARCH = """
@@ -40,6 +40,23 @@ def files_in(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
+def damage(path, length, change):
+    data = bytearray(path.read_bytes())
+    stretch = slice(len(data) // 3, len(data) // 3 + length)
+    data[stretch] = map(change, data[stretch])
+    path.write_bytes(data)
+
+
+def test_a_seal_fails_for_any_flipped_bit_any_cut_and_another_name():
+    entry = seals.sealed("name", b"machine code")
+    assert seals.unsealed("name", entry) == b"machine code"
+    assert seals.unsealed("other", entry) is None
+    number = int.from_bytes(entry)
+    for bit in range(8 * len(entry)):
+        assert seals.unsealed("name", (number ^ 1 << bit).to_bytes(len(entry))) is None
+        assert seals.unsealed("name", entry[: bit // 8]) is None
+
+
 @pytest.mark.slow
 def test_machine_code_is_cached_outside_the_install_and_survives_damage(tmp_path):
     install, folder = tmp_path / "install", tmp_path / "cache"
@@ -55,9 +72,14 @@ def test_machine_code_is_cached_outside_the_install_and_survives_damage(tmp_path
     assert "Compiling took" in first["bottleneck"]
     assert files_in(install) == installed
 
-    for path in folder.rglob("pool.most_pages*"):
-        path.write_bytes(path.read_bytes()[:40])
-    assert search()[0]["cache_misses"] == 1
+    (cut,), (flipped,), (zeroed,) = (
+        folder.rglob(f"{name}*")
+        for name in ("pool.most_pages", "pool.gather", "expand.expand_perm")
+    )
+    cut.write_bytes(cut.read_bytes()[:40])
+    damage(flipped, 1, lambda byte: byte ^ 4)
+    damage(zeroed, 512, lambda _: 0)
+    assert search()[0]["cache_misses"] == 3
     again, said = search()
     assert (again["cache_hits"], again["cache_misses"], said) == (first["cache_misses"], 0, "")
 
@@ -76,11 +98,16 @@ def test_it_works_with_no_writable_folder(engine, tmp_path):
 
 
 @pytest.mark.slow
-def test_kernels_persist(tmp_path):
+def test_kernels_persist_and_survive_damage(tmp_path):
     used_jax = "import jax; jax.jit(lambda x: x + 1)(1)"
     first, _ = search_in_new_process("xla", before=used_jax, XDG_CACHE_HOME=tmp_path)
     assert first["cache_misses"] > 0 == first["cache_hits"]
-    assert files_in(tmp_path / "cayley-pallas" / "cayley-pallas-jax-kernels")
+    entries = files_in(tmp_path / "cayley-pallas" / "cayley-pallas-jax-kernels")
+    assert entries
+    for entry in entries:
+        damage(entry, 1, lambda byte: byte ^ 4)
+    damaged, said = search_in_new_process("xla", XDG_CACHE_HOME=tmp_path)
+    assert (damaged["cache_hits"], said) == (0, "")
     second, said = search_in_new_process("xla", XDG_CACHE_HOME=tmp_path)
     assert second["cache_hits"] > 0
     assert said == ""

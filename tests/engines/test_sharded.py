@@ -52,5 +52,7 @@ def test_two_hosts_on_the_loopback_address(tmp_path):
             "hosts": 2,
             "xla": [120, True],
             "pallas": [40320, True],
+            "checked": 5,
+            "layers": [1, 5, 20, 79, 199, 281, 133, 2],
             "resumed": [2, [1, 4, 12, 35, 48, 20]],
         }

@@ -44,3 +44,15 @@ def test_hashes_of_similar_states_are_spread_evenly(points):
     expected = found.shape[1] / 64
     for part in (found[0] >> 26, found[0] & 63, found[1] >> 26):
         assert ((np.bincount(part) - expected) ** 2 / expected).sum() < 120  # chi-squared, 63 d.f.
+
+
+@pytest.mark.parametrize("spread", [2**32, 2**20, 2**12])
+def test_find_in_a_long_layer_however_its_hashes_lie(spread):
+    rng = np.random.default_rng(0)
+    planes = rng.integers(0, 2**32, (2, 200_000), dtype=np.uint32)
+    planes[0] = rng.integers(0, spread, 200_000) + (2**32 - spread) * (planes[1] % 2)
+    everything = keys.sorted_unique(planes)
+    asked = np.array([0, 1, -2, -1, *rng.integers(everything.shape[1], size=3000)])
+    asked %= everything.shape[1]
+    found = keys.find(np.ascontiguousarray(everything[:, 1::2]), everything[:, asked])
+    np.testing.assert_array_equal(found, np.where(asked % 2, asked // 2, -1))

@@ -5,7 +5,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.graphs import order
-from cayley_pallas.graphs.order import count_states
+from cayley_pallas.graphs.order import count_states, count_within
 from tests.oracle import set_search
 
 
@@ -62,3 +62,26 @@ def test_matrices_get_a_close_upper_bound(graph, slack):
 
 def test_integer_matrices_get_no_bound():
     assert count_states(cp.families.heisenberg()) is None
+
+
+def test_a_quick_count_agrees_or_gives_up():
+    for graph in map(random_graph, range(60)):
+        assert count_within(graph, graph.central_state, 3000) == count_states(graph).states
+    lrx = cp.families.lrx(40)
+    assert count_within(lrx, lrx.central_state, 300) is None
+    assert count_within(lrx, lrx.central_state, 30_000) == math.factorial(40)
+
+
+@pytest.mark.parametrize(
+    ("matrices", "modulo", "start", "states"),
+    [
+        ([[[1, 1], [0, 1]], [[1, 0], [1, 1]]], 12, [[1, 0], [0, 1]], 1152),
+        ([[[1, 1], [0, 1]], [[0, 1], [2, 0]]], 5, [[1, 2], [3, 4]], 480),
+        ([[[1, 1], [0, 1]], [[1, 0], [1, 1]]], 12, [[2, 0], [0, 1]], None),
+        ([[[1, 1], [0, 1]], [[1, 0], [0, 3]]], 12, [[1, 0], [0, 1]], None),
+        ([[[1, 1], [0, 1]]], 2**31, [[1, 0], [0, 1]], None),
+    ],
+)
+def test_matrices_are_counted_by_their_action_on_vectors(matrices, modulo, start, states):
+    graph = cp.Graph.from_matrices(matrices, modulo, start)
+    assert count_within(graph, graph.central_state, None) == states

@@ -1,24 +1,27 @@
 """How this engine's functions are compiled, and their machine code kept on disk.
 
-Numba's own `cache=True` writes beside the source, fails where no folder is writable, and
-misses a change to a function in another file. This cache has none of those limits.
+Numba's own `cache=True` writes beside the source, fails where no folder is writable,
+misses a change to a function in another file, and runs damaged code. This cache does not.
+It is built on Numba's private classes, so pyproject.toml bounds Numba's version.
 """
 
 import hashlib
 import logging
+import pickle
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
+from numba.core import caching, serialize
 
 from cayley_pallas.engines import compile_log
 from cayley_pallas.engines.cache import machine_code_folder
+from cayley_pallas.engines.seals import sealed, unsealed
 from cayley_pallas.errors import CayleyPallasError
+from cayley_pallas.files.paths import writing
 from cayley_pallas.graphs.keys import MIX
 
 _logger = logging.getLogger(__name__)
@@ -80,10 +83,39 @@ class _CacheImpl(caching.CompileResultCacheImpl):
     _locator_classes: Any = (_Locator,)
 
 
+class _SealedFiles:
+    """A file for each signature and processor of a function, with no index to damage."""
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+
+    def _path(self, key: Any) -> Path:
+        return Path(f"{self._stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}")
+
+    def load(self, key: Any) -> Any:
+        path = self._path(key)
+        try:
+            code = unsealed(path.name, path.read_bytes())
+        except OSError:
+            return None
+        if code is None:
+            _logger.info("Compiling again, as %s is damaged.", path)
+        return code and pickle.loads(code)
+
+    def save(self, key: Any, data: Any) -> None:
+        path = self._path(key)
+        with writing(path) as file:
+            file.write(sealed(path.name, serialize.dumps(data)))
+
+
 class _Cache(caching.FunctionCache):
     """Numba calls `load_overload`, then on a miss compiles and calls `save_overload`."""
 
     _impl_class: Any = _CacheImpl
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _SealedFiles(Path(self.cache_path, self._impl.filename_base))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._started, self._before = time.perf_counter(), compile_log.totals()
@@ -91,10 +123,8 @@ class _Cache(caching.FunctionCache):
             # The base class would first load Numba's whole compiler, which takes longer than
             # a small search, and which code that uses no Numba runtime does not need.
             code = self._load_overload(sig, target_context)
-        except Exception:  # Unpickling a damaged file can raise anything.
+        except Exception:  # A whole file from another install may fail to load, with any error.
             _logger.debug("Ignoring unreadable code in %s", self.cache_path, exc_info=True)
-            with suppress(OSError):
-                self.flush()
             code = None
         if code is None:
             _say_once("Compiling the cpu engine. This takes some seconds, the first time only.")

@@ -1,0 +1,93 @@
+"""A few keys as states, moved by the graph's own generators, for checking an engine.
+
+This is plain NumPy. It shares the key format with the engines, but not their tables or code.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from cayley_pallas.graphs import keys, matrices
+from cayley_pallas.graphs.graph import Graph, inverses
+from cayley_pallas.graphs.packing import (
+    Fields,
+    MatrixPacking,
+    Packing,
+    PermutationPacking,
+)
+
+
+class PermutationSamples:
+    """A state is its row of fields. Labels would move in just the same way."""
+
+    def __init__(
+        self, graph: Graph, packing: PermutationPacking, starts: Iterable[np.ndarray]
+    ) -> None:
+        self.generators, self._fields = graph.generators, Fields(packing.bits)
+        # Each value of a field on an orbit has a random weight. No move changes their sum.
+        values = np.where(packing.orbits == np.arange(len(packing.bits)), 1 << packing.bits, 0)
+        self._first_weight = (np.cumsum(values) - values)[packing.orbits]
+        self._weights = np.random.default_rng(0).integers(2**63, size=values.sum(), dtype=np.uint64)
+        sums = [self._colours(self.decode(some)) for some in starts]
+        self._start_colours = np.unique(np.concatenate(sums))
+
+    @cached_property
+    def inverses(self) -> np.ndarray | None:
+        return np.argsort(self.generators, axis=1)
+
+    def decode(self, some: np.ndarray) -> np.ndarray:
+        return self._fields.unpack(keys.unhash_words(some))
+
+    def encode(self, states: np.ndarray) -> np.ndarray:
+        return keys.hash_words(self._fields.pack(states))
+
+    def moved(self, states: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Every move on the first state, then on the second, and so on."""
+        return states[:, moves].reshape(-1, states.shape[1])
+
+    def could_be_reached(self, states: np.ndarray) -> np.ndarray:
+        """Which states have, on each orbit, the colours of one of the starts."""
+        colours, known = self._colours(states), self._start_colours
+        return known.take(known.searchsorted(colours), mode="clip") == colours
+
+    def _colours(self, states: np.ndarray) -> np.ndarray:
+        return self._weights[states + self._first_weight].sum(axis=1)
+
+
+class MatrixSamples:
+    """The same for matrices."""
+
+    def __init__(self, graph: Graph, packing: MatrixPacking) -> None:
+        self.generators, self._graph, self._packing = graph.generators, graph, packing
+
+    @cached_property
+    def inverses(self) -> np.ndarray | None:
+        found = inverses(self._graph)
+        return None if any(each is None for each in found) else np.array(found)
+
+    def decode(self, some: np.ndarray) -> np.ndarray:
+        return self._packing.unpack(keys.unhash_words(some))
+
+    def encode(self, states: np.ndarray) -> np.ndarray:
+        return keys.hash_words(self._packing.pack(states))
+
+    def moved(self, states: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Raises EntryOverflowError if an entry would leave 64 bits."""
+        columns = states.reshape(len(states), 1, moves.shape[-1], -1)
+        products = matrices.multiply(moves, columns, self._packing.modulo)
+        return products.reshape(-1, *self._packing.state_shape)
+
+    def could_be_reached(self, states: np.ndarray) -> np.ndarray:
+        entries = states.reshape(len(states), -1)
+        return np.asarray((entries < (self._packing.modulo or np.inf)).all(axis=1))
+
+
+Samples = PermutationSamples | MatrixSamples
+
+
+def samples_of(graph: Graph, packing: Packing, starts: Iterable[np.ndarray]) -> Samples:
+    """`starts` are the keys of layer 0, in chunks."""
+    if isinstance(packing, MatrixPacking):
+        return MatrixSamples(graph, packing)
+    return PermutationSamples(graph, packing, starts)

@@ -17,6 +17,7 @@ from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.cpu.threads import thread_count
 from cayley_pallas.engines.hardware import Platform, likely_accelerator
 from cayley_pallas.engines.interface import Choice, Engine, KeySet
+from cayley_pallas.engines.jax_start import first_start_error
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 
@@ -160,7 +161,8 @@ def start_platform(platform: Platform) -> str:
 
         try:
             found = jax_runtime.default_platform()
-            found = found if found == platform else f"its default platform is {found}"
+            if found != platform:
+                found = first_start_error() or f"its default platform is {found}"
         except RuntimeError as error:  # as when another process holds the chip
             found = str(error)
         if found != platform:

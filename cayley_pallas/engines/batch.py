@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.device_keys import power_of_two_from
+from cayley_pallas.engines.device_keys import default_device, power_of_two_from
 from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.jax_runtime import prepare_jax
 from cayley_pallas.engines.setups import Setup
@@ -43,6 +43,7 @@ class Batch:
 
     def __init__(self, setups: Sequence[Setup]) -> None:
         prepare_jax()
+        default_device()  # JAX starts here, where its first error is kept.
         self._count = len(setups)
         self._words = setups[0].action.words
         self._table_size = padded_generators(max(each.action.generators for each in setups))

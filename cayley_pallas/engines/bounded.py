@@ -9,6 +9,7 @@ returned, so a wrong one is a failure like any other.
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -85,6 +86,7 @@ class BoundedEngine:
         if name == "auto" and not isinstance(self._engine, ChoosingEngine):
             self._name, self._reason = "cpu", why_cpu
         self._host_engine: CpuEngine | None = None
+        self._device_of_a_piece: str | None = None
         self._refused_size = math.inf  # A whole step of this many keys ran out of memory.
         self._piece_size = self._halvings = 0
         self._pieces = self._fallbacks_logged = 0
@@ -95,7 +97,8 @@ class BoundedEngine:
         def checked() -> KeySet:
             self._pieces = 1
             new = (self._engine.step if self._in_lockstep else self._step)(frontier, seen)
-            self._checker.check_step(frontier, seen, new, self._choice().name)
+            check = partial(self._checker.check_step, frontier, seen, new)
+            self._check(check, [frontier, *seen, new])
             return new
 
         return checked() if self._in_lockstep else self._with_fallback(checked)
@@ -105,7 +108,9 @@ class BoundedEngine:
 
         def checked() -> KeySet:
             both = (self._engine.union if self._in_lockstep else self._union)(first, second)
-            self._checker.check_merge([first, second], both, self._choice().name)
+            self._check(
+                partial(self._checker.check_merge, [first, second], both), [first, second, both]
+            )
             return both
 
         return checked() if self._in_lockstep else self._with_fallback(checked)
@@ -138,6 +143,20 @@ class BoundedEngine:
             return Choice(self._name, self._reason, self._engine)
         return cast(ChoosingEngine, self._engine).choice
 
+    def _culprit(self) -> str:
+        """The engine to blame for the operation: under "auto", pieces may go to two of them."""
+        return self._device_of_a_piece or self._choice().name
+
+    def _check(self, check: Callable[[str], None], sets: Sequence[KeySet]) -> None:
+        try:
+            return check(self._culprit())
+        except Exception as error:
+            if self._in_lockstep or not is_out_of_memory(error):
+                raise
+        for keys in sets:  # The device is too full even to pick a few keys.
+            self.release(keys)
+        return check(self._culprit())
+
     def _host(self) -> tuple["CpuEngine", bool]:
         """The engine that joins runs, and whether it is sure to take the steps too."""
         from cayley_pallas.engines.auto import AutoEngine
@@ -160,10 +179,11 @@ class BoundedEngine:
                     failed = self._name
                     self._engine = self._create()
                     failed = None
+                self._device_of_a_piece = None
                 result = operation()
                 break
             except Exception as error:
-                failed = failed or self._choice()[0]
+                failed = failed or self._culprit()
                 may_go_on = self._may_fall_back and failed in _NEXT_ENGINE
                 if not (may_go_on and _another_engine_may_succeed(error)):
                     raise
@@ -263,6 +283,8 @@ class BoundedEngine:
         def expanded(piece: np.ndarray) -> Iterator[np.ndarray]:
             keys = key_set(piece)
             yield (host.sift(keys) if sifting else self._engine.step(keys, [])).to_numpy()
+            if (name := self._choice().name) != "cpu":
+                self._device_of_a_piece = name
 
         pieces = pieces_of(self.store.in_blocks(frontier), size)
         runs = [self.store.collect(expanded(piece), file) for piece in pieces]

@@ -41,6 +41,8 @@ def devices_of(platform: str) -> Devices:
 
 def hidden_accelerator() -> str | None:
     """Why JAX has no accelerator, if it should have had one. Call it once JAX has found none."""
+    if (jax.config.values["jax_platforms"] or "").lower().startswith("cpu"):
+        return None
     if expected := likely_accelerator():
         try:
             devices_of(expected)

@@ -44,8 +44,9 @@ class KeySet:
     def move_to(self, planes: Any) -> None:
         """Takes the same keys in another place, and frees the old place whoever holds the set."""
         object.__setattr__(self, "planes", planes)
-        for copies in list(_copy_caches.values()):
-            copies.pop(self, None)
+        for reference in _copy_caches.valuerefs():  # A snapshot: other threads may add to it.
+            if copies := reference():
+                copies.pop(self, None)
 
 
 _copy_caches: WeakValueDictionary[int, WeakKeyDictionary[KeySet, Any]] = WeakValueDictionary()

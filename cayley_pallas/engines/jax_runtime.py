@@ -10,7 +10,6 @@ import jax
 from cayley_pallas.engines import compile_log
 from cayley_pallas.engines.device_keys import default_device
 from cayley_pallas.engines.jax_cache import MIN_COMPILE_SECONDS, use_our_cache
-from cayley_pallas.engines.jax_start import first_start_error
 
 _COMPILE_EVENTS = "/jax/core/compile/"
 _thread = threading.local()
@@ -25,15 +24,8 @@ def prepare_jax() -> None:
 
 
 def default_platform() -> str:
-    """Starts JAX's backends, and names the default device's.
-
-    Raises:
-        RuntimeError: That is the CPU only because an accelerator has failed to start.
-    """
-    platform = default_device().platform
-    if platform == "cpu" and (error := first_start_error()):
-        raise RuntimeError(error)
-    return platform
+    """Starts JAX's backends, and names the default device's."""
+    return default_device().platform
 
 
 def device_peak_bytes() -> int | None:

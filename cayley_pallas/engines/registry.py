@@ -51,9 +51,10 @@ def create_engine(
             cpu if name == "cpu" else AutoEngine(action, cpu, partial(create_engine, budget=budget))
         )
 
-    from cayley_pallas.engines.jax_runtime import prepare_jax
+    from cayley_pallas.engines.jax_runtime import default_platform, prepare_jax
 
     prepare_jax()
+    default_platform()  # JAX starts here, where its first error is kept.
     if name == "pallas":
         from cayley_pallas.engines.pallas import PallasEngine, device_ladder
 

@@ -33,6 +33,13 @@ class StateCount(NamedTuple):
     group_order: int | None = None
 
 
+class Arrangements(NamedTuple):
+    """What a graph would have if its group held every permutation within the orbits."""
+
+    states: int
+    permutations: int
+
+
 @dataclass
 class _Level:
     """The subgroup that fixes the points of all earlier levels."""
@@ -90,21 +97,24 @@ def count_within(graph: Graph, start: np.ndarray, products: int | None) -> int |
         return None
     else:
         generators, start = on_vectors, np.arange(on_vectors.shape[1])
-    if products is not None and generators.size > 16 * products:
+    # Orbits and factorials come before the first product.
+    if products is not None and generators.size / 16 + len(start) ** 2 / 4096 > products:
         return None
     count = _count(generators, start, products)
     return count.states if count.exact else None
 
 
-def count_arrangements(orbits: np.ndarray, labels: np.ndarray) -> int:
-    """The ways to arrange the labels within the orbits of their positions."""
+def arrangements_of(orbits: np.ndarray, labels: np.ndarray) -> Arrangements:
     places = orbits.tolist()
-    return _factorials(places) // _factorials(zip(places, labels.tolist(), strict=True))
+    symmetric = _factorials(places)
+    return Arrangements(
+        symmetric // _factorials(zip(places, labels.tolist(), strict=True)), symmetric
+    )
 
 
 def _count(generators: np.ndarray, labels: np.ndarray, products: int | None) -> StateCount:
     orbits, effort = position_orbits(generators), _Effort(products, len(labels))
-    symmetric, arrangements = _factorials(orbits.tolist()), count_arrangements(orbits, labels)
+    arrangements, symmetric = arrangements_of(orbits, labels)
     try:
         chain = _stabiliser_chain(generators, symmetric, effort)
     except _TooHard:

@@ -102,7 +102,10 @@ class Checkpoint:
 
     def commit_after(self, error: BaseException) -> None:
         """Saves what it can of a search that has failed, without delaying an interrupt."""
-        if isinstance(error, WrongTotalError):
+        holds_newest = len(self._state["layer_sizes"]) > self._walk.depth
+        if isinstance(error, WrongTotalError) or (
+            isinstance(error, BadLayerError) and holds_newest
+        ):
             error.args = (f"{error}; {self._reject(str(error))}",)
         if self._walk.in_lockstep or self._failed or isinstance(error, BadLayerError):
             return

@@ -17,6 +17,7 @@ from cayley_pallas.engines.setups import Setup, batches, setups_of
 from cayley_pallas.errors import InputError, WrongTotalError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.search.batch_checks import CHECKED_ONE_IN, BatchedStepChecker, BatchedTotals
 from cayley_pallas.search.bfs import run_search
 from cayley_pallas.search.layer import Layer
 from cayley_pallas.search.metrics import (
@@ -30,16 +31,11 @@ from cayley_pallas.search.progress import status_line
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
 from cayley_pallas.search.result import BfsResult
 from cayley_pallas.search.signals import interruptible
-from cayley_pallas.search.step_checks import BatchedStepChecker
-from cayley_pallas.search.total_check import TotalChecker
 from cayley_pallas.search.walk import Walk
 
 _logger = logging.getLogger(__name__)
 _ON_ONE_CORE = "a small graph is quickest on one core"
 _SAMPLE = 16  # graphs of a batch that the CPU searches first, to learn what the rest will cost
-# A check takes as long as a small graph's search in a batch, so only some graphs get one.
-_CHECKED_ONE_IN = 32
-_CHECKED_FROM_CANDIDATES = 1 << 20
 
 
 def bfs_many(
@@ -104,6 +100,7 @@ class _Sweep:
         self._lock = threading.Lock()
         self._unclaimed = CompileTotals()  # goes to the next result, as it would in a loop
         self.setups: list[Setup] = setups_of(graphs)
+        self._totals = BatchedTotals(graphs, self.setups)
         self.results: dict[int, BfsResult] = {}
 
     def run(self, engine: str) -> None:
@@ -155,7 +152,7 @@ class _Sweep:
         finished = {}
         checkers = {
             index: BatchedStepChecker(self._graphs[index], self.setups[index])
-            for index in indices[::_CHECKED_ONE_IN]
+            for index in indices[::CHECKED_ONE_IN]
         }
         for depth in count(1):
             stopped = []
@@ -246,27 +243,15 @@ class _Sweep:
         steps = batched_steps(sizes, self.setups[index], seconds, engine, reason)
         for step, passed in zip(steps, checker.passed_by_step if checker else (), strict=False):
             step["checks"] = passed
-        total = self._checked_total(index, sizes, always=engine != "cpu")
+        total = (None, 0.0) if sizes[-1] else self._totals.check(index, sum(sizes), engine)
         with self._lock:
             compiled, self._unclaimed = self._unclaimed, CompileTotals()
         if steps:
             steps[0]["compile_seconds"] = compiled.seconds
         metrics = summarise(
-            steps, sum(sizes), compiled, seconds, batched=True, checks=checks_made(checker, total)
+            steps, sum(sizes), compiled, seconds, batched=True, checks=checks_made(checker, *total)
         )
         self._finish(index, recorder.result(metrics))
-
-    def _checked_total(self, index: int, sizes: list[int], always: bool) -> TotalChecker | None:
-        graph, states = self._graphs[index], sum(sizes)
-        is_large = states * len(graph.generators) >= _CHECKED_FROM_CANDIDATES
-        if sizes[-1] or not (always or is_large or index % _CHECKED_ONE_IN == 0):
-            return None
-        total = TotalChecker(graph, self.setups[index].packing, graph.central_state)
-        try:
-            total.check(states, new=0, steps=0)
-        except WrongTotalError as error:
-            raise WrongTotalError(f"graphs[{index}]: {error}") from None
-        return total
 
     def _finish(self, index: int, result: BfsResult) -> None:
         with self._lock:

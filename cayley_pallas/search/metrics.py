@@ -15,7 +15,6 @@ from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.setups import Setup
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.search.step_checks import StepChecker
-from cayley_pallas.search.total_check import TotalChecker
 
 METRICS_FORMAT = 1
 
@@ -136,13 +135,15 @@ def batched_steps(
     return steps
 
 
-def checks_made(steps: StepChecker | None, total: TotalChecker | None) -> dict[str, Any]:
+def checks_made(
+    steps: StepChecker | None, total: str | None, total_seconds: float
+) -> dict[str, Any]:
     return {
         "steps": steps.steps if steps else 0,
         "merges": steps.merges if steps else 0,
         "samples": steps.sampled if steps else 0,
-        "total": total.confirmed_by if total else None,
-        "seconds": (steps.seconds if steps else 0.0) + (total.seconds if total else 0.0),
+        "total": total,
+        "seconds": (steps.seconds if steps else 0.0) + total_seconds,
     }
 
 

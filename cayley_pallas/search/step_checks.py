@@ -11,9 +11,8 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.engines.lookup import contains, take
-from cayley_pallas.engines.setups import Setup
 from cayley_pallas.engines.spill import Blocks, chunks
 from cayley_pallas.errors import BadLayerError, EntryOverflowError, SelfCheckError
 from cayley_pallas.graphs.graph import Graph
@@ -179,18 +178,3 @@ class StepChecker:
 
     def _fail(self, finding: str) -> NoReturn:
         raise SelfCheckError(f"the self-check failed on {self._what}: {finding}")
-
-
-class BatchedStepChecker(StepChecker):
-    """For one search of a batch, whose history stays on the device. It keeps its own copy."""
-
-    def __init__(self, graph: Graph, setup: Setup) -> None:
-        super().__init__(graph, setup.packing, first := key_set(setup.start[:, None]))
-        self._seen, self._steps_to_undo = [first], setup.steps_to_undo
-        self.passed_by_step: list[list[str]] = []
-
-    def check_next(self, layer: KeySet) -> None:
-        self.check_step(self._seen[0], self._seen, layer, "xla")
-        self.passed_by_step.append(self.passed)
-        self._seen = [key_set(layer.to_numpy().copy()), *self._seen[: self._steps_to_undo]]
-        self.depth += 1

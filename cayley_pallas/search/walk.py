@@ -99,7 +99,8 @@ class Walk:
             self._total.check(self._states, new_states, self.depth)
 
     def checks(self) -> dict[str, Any]:
-        return checks_made(self._checker, self._total)
+        total = (self._total.confirmed_by, self._total.seconds) if self._total else (None, 0.0)
+        return checks_made(self._checker, *total)
 
     def close(self) -> None:
         """Frees the devices of the layers that users still hold. The walk cannot go on."""

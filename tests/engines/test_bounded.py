@@ -18,6 +18,7 @@ from tests.search.faults import lost_tile
 from tests.search.test_memory_limit import assert_same
 
 GRAPH = cp.families.pancake(7)
+NO_KEYS = np.zeros((2, 0), np.uint32)
 HBM = jax.errors.JaxRuntimeError(
     "RESOURCE_EXHAUSTED: Error allocating device buffer: Attempting to allocate 4.00G. "
     "That was not possible. There are 1.20G free.; (0x0x0_HBM0)"
@@ -151,6 +152,20 @@ def test_auto_falls_back_from_a_wrong_layer(device, wrong, tmp_path, caplog):
     assert [each["from"] for each in result.metrics["fallbacks"]] == list(wrong)
     assert "SelfCheckError: the self-check failed on layer 6, from the pallas" in caplog.text
     assert_same(result, cp.bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None))
+
+
+def test_a_device_is_blamed_even_if_the_cpu_took_the_last_piece(device, monkeypatch):
+    def by_size(self, costs, platform, size, *_):
+        if not 300 < size.candidates // 6 <= 500:
+            return auto.Choice("cpu", "", self.cpu)
+        return auto.Choice("pallas", "", SimpleNamespace(step=lambda *_: key_set(NO_KEYS)))
+
+    monkeypatch.setattr(auto.AutoEngine, "_choose", by_size)
+    monkeypatch.setattr(CpuEngine, "most_states", lambda _: 400)
+    monkeypatch.setattr(Store, "bring_in", lambda _, sets: sets[0].count != 1357)
+    result = cp.bfs(GRAPH)
+    assert result.num_states == 5040
+    assert [each["from"] for each in result.metrics["fallbacks"]] == ["pallas"]
 
 
 def test_a_shortest_path_falls_back_too(device):

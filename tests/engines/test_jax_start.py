@@ -34,21 +34,38 @@ def reason(devices):
     except cp.DeviceNotFoundError as error:
         return f"refused: {error}"
 
+if sys.argv[1] == "a search":
+    for _ in range(2):  # The second's time is mostly steps, so its metrics ask for the platform.
+        assert cp.bfs(cp.families.lrx(4), engine="xla").num_states == 24
 print(json.dumps([*map(reason, ["all", "all", "gpu", "tpu", "cpu"]), main(["doctor"])]))
 """
 
 
-@pytest.mark.skipif(bool(hardware._attached()), reason="this machine has an accelerator")
-@pytest.mark.parametrize("when", PLUGINS)
-def test_the_first_error_is_kept_and_shown(tmp_path, when):
-    (tmp_path / "jax_plugins").mkdir()
-    (tmp_path / "jax_plugins" / "broken.py").write_text(PLUGINS[when])
-    path = os.pathsep.join(map(str, [tmp_path, Path(__file__).parents[2]]))
-    environment = {**os.environ, "PYTHONPATH": path, "JAX_PLATFORMS": "", "TPU_SKIP_MDS_QUERY": "1"}
-    done = subprocess.run(
-        [sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True
-    )
+pytestmark = pytest.mark.skipif(bool(hardware._attached()), reason="there is an accelerator")
+
+
+def run_with_plugin(folder, when, first_call, platforms=""):
+    (folder / "jax_plugins").mkdir()
+    (folder / "jax_plugins" / "broken.py").write_text(PLUGINS[when])
+    path = os.pathsep.join(map(str, [folder, Path(__file__).parents[2]]))
+    settings = {"PYTHONPATH": path, "JAX_PLATFORMS": platforms, "TPU_SKIP_MDS_QUERY": "1"}
+    command = [sys.executable, "-c", PROGRAM, first_call]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_nothing_is_hidden_from_one_who_asked_for_the_cpu(tmp_path):
+    done = run_with_plugin(tmp_path, "as it loads", "devices", platforms="cpu")
+    first, *_, status = json.loads(done.stdout.splitlines()[-1])
+    assert (first, status) == ("JAX found no accelerator", 0)
+
+
+@pytest.mark.parametrize(
+    ("when", "first_call"), [("as it loads", "a search"), ("as it starts", "devices")]
+)
+def test_the_first_error_is_kept_and_shown(tmp_path, when, first_call):
+    done = run_with_plugin(tmp_path, when, first_call)
     *doctor, last = done.stdout.splitlines()
     first, second, gpu, tpu, cpu, status = json.loads(last)
     assert first == second and "could not start" in first and "error 803" in first

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.xla import XlaEngine
 from cayley_pallas.search import step_checks
+from cayley_pallas.search.checkpoint import Checkpoint
 from cayley_pallas.search.step_checks import Sampling
 from tests.oracle import shared_cases
 from tests.search import faults
@@ -81,6 +83,19 @@ def test_a_named_device_engine_raises(monkeypatch, fault):
     assert caught.value.result.layer_sizes == [1, 6, 30, 149, 543, 1357]
 
 
+def test_a_device_too_full_for_the_check_is_checked_on_the_host(monkeypatch):
+    real = step_checks.contains
+
+    def contains(keys, wanted):
+        if isinstance(keys.planes, jax.Array):
+            raise ValueError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate")
+        return real(keys, wanted)
+
+    monkeypatch.setattr(step_checks, "contains", contains)
+    result = cp.bfs(cp.families.pancake(7), engine="xla")
+    assert (result.num_states, result.metrics["checks"]["steps"]) == (5040, 3)
+
+
 def test_matrices_are_checked(monkeypatch, every_step):
     graph = cp.Graph.from_matrices([[[1, 1], [0, 1]], [[1, 0], [1, 1]]], 17).with_inverses()
     result = cp.bfs(graph)
@@ -124,7 +139,8 @@ def test_a_wrong_merge_of_the_history_is_found(monkeypatch, every_step, fault, f
         cp.bfs(cp.families.lx(9))
 
 
-def test_a_frontier_that_a_step_overwrote_is_not_committed(monkeypatch, tmp_path):
+@pytest.mark.parametrize("committed", [False, True])
+def test_no_search_resumes_from_a_frontier_that_is_wrong(monkeypatch, tmp_path, committed):
     real = CpuEngine.step
 
     def overwriting(self, frontier, seen):
@@ -135,10 +151,16 @@ def test_a_frontier_that_a_step_overwrote_is_not_committed(monkeypatch, tmp_path
 
     with monkeypatch.context() as patch:
         patch.setattr(CpuEngine, "step", overwriting)
-        patch.setattr("cayley_pallas.search.checkpoint.Checkpoint.commit_if_due", lambda _: None)
+        patch.setattr(
+            Checkpoint, "commit_if_due", Checkpoint.commit if committed else lambda _: None
+        )
         with pytest.raises(cp.SelfCheckError, match="failed on layer 7: some of its keys"):
             cp.bfs(GRAPH, checkpoint=tmp_path)
-    assert cp.bfs(GRAPH, checkpoint=tmp_path).layer_sizes == SIZES
+    if committed:
+        with pytest.raises(cp.CheckpointError, match=r"marked as unusable.*layer 7"):
+            cp.bfs(GRAPH, checkpoint=tmp_path, max_diameter=7)
+    else:
+        assert cp.bfs(GRAPH, checkpoint=tmp_path).metrics["resumed_at"] is None
 
 
 def test_the_metrics_say_what_was_checked():

@@ -110,7 +110,8 @@ def test_a_group_that_is_too_hard_is_left_alone():
     assert (result.num_states, result.metrics["checks"]["total"]) == (300, None)
 
 
-def test_a_sweep_checks_some_of_its_totals(monkeypatch):
+@pytest.mark.parametrize(("wrong", "finding"), [(32, "gives 2,520"), (5, "does not divide")])
+def test_a_sweep_checks_its_totals(monkeypatch, wrong, finding):
     graphs = [cp.families.top_spin(7)] * 40
     totals = [result.metrics["checks"]["total"] for result in cp.bfs_many(graphs, engine="cpu")]
     assert [index for index, total in enumerate(totals) if total] == [0, 32]
@@ -119,12 +120,12 @@ def test_a_sweep_checks_some_of_its_totals(monkeypatch):
 
     def cut_short(setups, depth, explored, threads, deliver):
         def cutting(index, layers, seconds):
-            deliver(index, layers[:3] + layers[-1:] if index == 32 else layers, seconds)
+            deliver(index, layers[:-2] + layers[-1:] if index == wrong else layers, seconds)
 
         real(setups, depth, explored, threads, cutting)
 
     monkeypatch.setattr(whole, "search_small", cut_short)
-    with pytest.raises(cp.SelfCheckError, match=r"graphs\[32\].*2,520"):
+    with pytest.raises(cp.SelfCheckError, match=rf"graphs\[{wrong}\].*{finding}"):
         cp.bfs_many(graphs, engine="cpu")
 
 

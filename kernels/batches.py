@@ -64,6 +64,11 @@ def permute_states(states: jax.Array, permutations: jax.Array, config: Config) -
     return planes.reshape(limbs, *permutations.shape, -1).swapaxes(2, 3)
 
 
+def _as_batch(matrices: jax.Array) -> jax.Array:
+    # Joining the two short axes while they are the last takes JAX 0.12 minutes to compile.
+    return matrices.transpose(1, 2, 0).reshape(1, -1, len(matrices)).swapaxes(1, 2)
+
+
 @partial(jax.jit, static_argnames=("wide", "config"))
 def multiply_states(
     left: jax.Array, right: jax.Array, modulus: jax.Array, wide: bool, config: Config
@@ -93,10 +98,8 @@ def multiply_states(
     planes = fold_planes(
         add_product,
         [
-            Operand(left.reshape(1, count, -1), lambda _, at, j: lax.div(at, columns) * inner + j),
-            Operand(
-                right.reshape(1, count, -1), lambda _, at, j: j * columns + lax.rem(at, columns)
-            ),
+            Operand(_as_batch(left), lambda _, at, j: lax.div(at, columns) * inner + j),
+            Operand(_as_batch(right), lambda _, at, j: j * columns + lax.rem(at, columns)),
         ],
         modulus.view(jnp.int32),
         name="multiply_states",
@@ -105,7 +108,7 @@ def multiply_states(
         words=1,
         config=config,
     )
-    return planes[0].T.reshape(count, rows, columns)
+    return planes.reshape(rows, columns, count).transpose(2, 0, 1)
 
 
 @partial(jax.jit, static_argnames=("signed", "mix", "config"))

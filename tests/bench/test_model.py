@@ -105,6 +105,7 @@ def test_trip_counts_equal_those_of_an_interpreted_search(executed):
 
 @pytest.mark.slow
 @needs_libtpu
+@pytest.mark.skipif(jax.__version__ != "0.10.2", reason="the model reads this compiler's schedules")
 def test_the_model_is_within_a_tenth_of_the_compilers_own_estimate():
     config = Config(2, compare_all_words=False)  # Larger tiles are very slow to estimate.
     estimates = dumps.worker("estimates").submit(static_build.static_estimates, "v6e", config)

@@ -80,7 +80,7 @@ def largest_operation(chip, name):
         "unique": (partial(ops.unique, return_index=True, size=many), shaped(many)),
         "apply_permutations": (ops.apply_permutations, shaped(many, 3), shaped(3)),
         "hash_states": (partial(ops.hash_states, chunk_size=many), shaped(many, 3)),
-        "matmul": (partial(ops.matmul, modulo=7), shaped(many, 1, 2), shaped(many, 2, 1)),
+        "matmul": (partial(ops.matmul, modulo=7), *[shaped(many // 8, 3, 3)] * 2),
     }[name]
     return aot.build_for(chip, function, *arguments)
 

@@ -5,6 +5,7 @@ from functools import partial
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.errors import JaxRuntimeError
 from jax.experimental import pallas as pl
 
 from cayley_pallas import Graph
@@ -58,8 +59,13 @@ def test_the_checks_see_a_tile_used_before_its_copy_is_awaited(capsys):
         outgoing.send(0, out, 0)
         outgoing.drain(1, out)
 
-    assert (run_on_ones(use_too_early) != 1).all()
-    assert RACE in capsys.readouterr().out
+    try:
+        assert (run_on_ones(use_too_early) != 1).all()
+        report = capsys.readouterr().out
+    except JaxRuntimeError as error:  # JAX 0.10 prints a race, and 0.12 raises.
+        report = str(error)
+        capsys.readouterr()
+    assert RACE in report
 
 
 @pytest.mark.parametrize("words", [2, pytest.param(3, marks=pytest.mark.slow)])

@@ -1,8 +1,10 @@
 """Answers that owe nothing to the package: a search over sets of tuples, and shared cases."""
 
 import json
+from operator import mul
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -10,10 +12,34 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 def set_search(generators, starts, max_diameter=None):
     """The layers of a permutation graph, as sets of tuples."""
-    layers = [{tuple(state) for state in starts}]
-    seen = set(layers[0])
+
+    def neighbours(state):
+        return (tuple(state[i] for i in p) for p in generators)
+
+    return _layers({tuple(state) for state in starts}, neighbours, max_diameter)
+
+
+def matrix_search(matrices, modulo, starts, max_diameter=None):
+    """The layers of a matrix graph, in Python's integers. A state is its entries, row by row."""
+    matrices = [[[int(entry) for entry in row] for row in matrix] for matrix in matrices]
+
+    def reduced(entries):
+        return tuple(int(entry) % modulo if modulo else int(entry) for entry in entries)
+
+    def neighbours(state):
+        width = len(state) // len(matrices[0])
+        columns = [state[j::width] for j in range(width)]
+        for matrix in matrices:
+            yield reduced(sum(map(mul, row, column)) for row in matrix for column in columns)
+
+    first = {reduced(np.array(state, object).flat) for state in starts}
+    return _layers(first, neighbours, max_diameter)
+
+
+def _layers(first, neighbours, max_diameter):
+    layers, seen = [first], set(first)
     while max_diameter is None or len(layers) <= max_diameter:
-        layer = {tuple(state[i] for i in p) for state in layers[-1] for p in generators} - seen
+        layer = {new for state in layers[-1] for new in neighbours(state)} - seen
         if not layer:
             break
         layers.append(layer)
@@ -22,7 +48,8 @@ def set_search(generators, starts, max_diameter=None):
 
 
 def as_set(states):
-    return {tuple(state) for state in states.tolist()}
+    """An array of states as tuples; a matrix is its entries, row by row."""
+    return {tuple(state.ravel().tolist()) for state in np.asarray(states)}
 
 
 def shared_cases(*files, having):

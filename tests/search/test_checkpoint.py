@@ -101,18 +101,6 @@ def test_the_format_is_as_documented(tmp_path):
     }
 
 
-def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
-    for name, data in json.loads(
-        (Path(__file__).parent / "data/checkpoint_1.json").read_text()
-    ).items():
-        (tmp_path / name).write_bytes(
-            bytes.fromhex(data) if name.endswith(".keys") else data.encode()
-        )
-    result = cp.bfs(cp.families.lrx(4), checkpoint=tmp_path)
-    assert result.metrics["resumed_at"] == 2
-    assert_same(result, cp.bfs(cp.families.lrx(4)))
-
-
 def assert_refused(folder, message, graph=LRX, **options):
     before = contents(folder)
     with pytest.raises(cp.CheckpointError, match=message) as caught:

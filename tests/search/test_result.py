@@ -12,7 +12,7 @@ from cayley_pallas.files.container import read_container, write_container
 from cayley_pallas.search import edges
 from tests.oracle import as_set, set_search
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "released" / "earlier"
 
 
 @pytest.mark.parametrize(
@@ -36,18 +36,6 @@ def test_a_saved_result_keeps_everything(tmp_path, graph, options):
     assert list(loaded.layers) == list(result.layers)
     for depth, states in result.layers.items():
         assert loaded.layers[depth].tolist() == states.tolist()
-
-
-def test_files_of_format_version_1_still_open():
-    """They stand for the files that users have saved, so never write them again."""
-    result = cp.load_result(DATA / "permutations-v1.cpr")
-    assert result.graph == cp.families.lrx(17).with_central_state(range(-8, 9))
-    expected = set_search(result.graph.generators, [range(-8, 9)], 3)
-    assert [as_set(result.layers[depth]) for depth in range(4)] == expected
-    assert (result.layer_sizes, result.stop_reason) == ([1, 3, 6, 12], "max_diameter")
-    result = cp.load_result(DATA / "matrices-v1.cpr")
-    assert result.graph == cp.Graph.from_matrices([[[1, 1], [0, 1]]], 5, [0, 1])
-    assert (result.last_layer.tolist(), result.completed) == ([[4, 1]], True)
 
 
 @pytest.mark.parametrize(

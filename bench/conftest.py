@@ -2,7 +2,7 @@
 
 import os
 
-from cayley_pallas.engines.hardware import likely_accelerator
+from cayley_pallas.runtime.hardware import likely_accelerator
 
 if likely_accelerator() != "tpu":
     # Otherwise libtpu may ask a cloud metadata address for chips that are not there.
@@ -14,7 +14,7 @@ import time
 import jax
 import pytest
 
-from cayley_pallas.engines.device_keys import default_device
+from cayley_pallas.keysets.on_device import default_device
 
 
 @pytest.fixture

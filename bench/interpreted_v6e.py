@@ -15,10 +15,10 @@ from dataclasses import replace
 from unittest import mock
 
 import cayley_pallas as cp
-from cayley_pallas.engines import pallas
-from cayley_pallas.engines.host_memory import peak_resident_bytes
-from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.engines.pallas import engine as pallas
+from cayley_pallas.engines.pallas.ladder import Rung
 from cayley_pallas.kernels.blocks import tuned_config
+from cayley_pallas.runtime.host_memory import peak_resident_bytes
 
 # Published growth, from the data sets of CayleyPy 0.2.0 (MIT licence), and a capacity in tiles.
 PANCAKES = {

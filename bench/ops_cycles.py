@@ -31,7 +31,7 @@ from cayley_pallas.kernels.config import Config
 from cayley_pallas.kernels.launch import launch
 from cayley_pallas.kernels.select import select_keys
 from cayley_pallas.kernels.sort import sort_keys
-from cayley_pallas.kernels.tiles import Counted
+from cayley_pallas.kernels.tiles import Tiled
 from cayley_pallas.ops import backends
 
 ITEMS = 2**16  # The compiler takes minutes to profile a larger sort.
@@ -114,9 +114,9 @@ def _around_the_kernels(chip: str, name: str) -> tuple[int, list[Call]]:
     def stand_in(_: Any = None, **options: Any) -> Any:
         return launch(lambda *_: None, **{"scalars": (), **options, "name": _STAND_IN})
 
-    def sort(unsorted: Counted, config: Config) -> Counted:
+    def sort(unsorted: Tiled, config: Config) -> Tiled:
         calls.append(_sort_call(keys := unsorted.keys, config))
-        return Counted(stand_in(config=config, arrays=[keys], out_shape=keys.shape), unsorted.size)
+        return Tiled(stand_in(config=config, arrays=[keys], out_shape=keys.shape), unsorted.size)
 
     def select(marked: jax.Array, _: Any, config: Config) -> jax.Array:
         calls.append(_select_call(marked, config))
@@ -148,7 +148,7 @@ def _parsed(
 ) -> dict[str, Schedule]:
     keys: Any = jax.ShapeDtypeStruct(config.shape(words, 64), np.uint32)
     if source == "sort_keys":
-        unsorted = Counted(keys, jax.ShapeDtypeStruct((2,), np.int32))
+        unsorted = Tiled(keys, jax.ShapeDtypeStruct((2,), np.int32))
         dump = compile_and_dump(chip, partial(sort_keys, config=config), unsorted)
     elif source == "select_keys":
         dump = compile_and_dump(chip, partial(select_keys, config=config), keys, SCALAR)

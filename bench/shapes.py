@@ -7,19 +7,19 @@ import jax
 import numpy as np
 
 from cayley_pallas import Graph
-from cayley_pallas.engines.pallas_plan import Rung
-from cayley_pallas.engines.pallas_tables import kernel_moves
+from cayley_pallas.engines.pallas.ladder import Rung
+from cayley_pallas.engines.pallas.tables import kernel_moves
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.kernels.step import step
-from cayley_pallas.kernels.tiles import Counted
+from cayley_pallas.kernels.tiles import Tiled
 
 SCALAR = jax.ShapeDtypeStruct((), np.int32)
 
 
-def abstract_keys(words: int, rung: Rung) -> Counted:
+def abstract_keys(words: int, rung: Rung) -> Tiled:
     keys: Any = jax.ShapeDtypeStruct(rung.config.shape(words, rung.tiles), np.uint32)
-    return Counted(keys, jax.ShapeDtypeStruct((2,), np.int32))
+    return Tiled(keys, jax.ShapeDtypeStruct((2,), np.int32))
 
 
 def step_on_shapes(words: int, rung: Rung, *, matrices: bool = False) -> tuple[Any, ...]:

@@ -22,11 +22,11 @@ from cayley_pallas.kernels.blocks import tuned_config
 from cayley_pallas.learn.model import Model, blueprint_of, initial_parameters
 from cayley_pallas.learn.network import Architecture
 from cayley_pallas.reference.dedup import Counted
-from cayley_pallas.solving.device_step import beam_step
-from cayley_pallas.solving.device_stepper import DeviceStepper
-from cayley_pallas.solving.hamming import hamming_to
-from cayley_pallas.solving.host_step import Task
-from cayley_pallas.solving.predictors import Scorer
+from cayley_pallas.solving.beam.hamming import hamming_to
+from cayley_pallas.solving.beam.jitted_step import beam_step
+from cayley_pallas.solving.beam.on_device import DeviceStepper
+from cayley_pallas.solving.beam.on_host import Task
+from cayley_pallas.solving.beam.predictors import Scorer
 
 CUBE = cp.families.rubik_cube(3, "QTM")
 SPACE = search_space(CUBE, CUBE.central_state[None])

@@ -8,15 +8,15 @@ import pytest
 
 from cayley_pallas import families
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.device_keys import default_device
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.pallas import device_ladder
-from cayley_pallas.engines.pallas_tables import kernel_moves
-from cayley_pallas.engines.xla import reference_moves
+from cayley_pallas.engines.pallas.engine import device_ladder
+from cayley_pallas.engines.pallas.tables import kernel_moves
+from cayley_pallas.engines.xla.one_device import reference_moves
 from cayley_pallas.graphs import keys as key_format
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.kernels import dedup, hashing, moves, sort, step, tiles
+from cayley_pallas.keysets.on_device import default_device
 from cayley_pallas.reference import dedup as jnp_dedup
 from cayley_pallas.reference import hashing as jnp_hashing
 from cayley_pallas.reference import sort as jnp_sort
@@ -45,7 +45,7 @@ def on_device(keys, path):
     if path == "jnp":
         return jnp_dedup.Counted(jax.device_put(padded), np.int32(count))
     shape = CONFIG.shape(2, capacity // CONFIG.tile_keys)
-    return tiles.counted(jax.device_put(padded.reshape(shape)), count, CONFIG)
+    return tiles.tiled(jax.device_put(padded.reshape(shape)), count, CONFIG)
 
 
 def assert_keys(result, expected):

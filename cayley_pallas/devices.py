@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas import families
-from cayley_pallas.engines.host_memory import free_host_bytes
 from cayley_pallas.errors import DeviceNotFoundError, InputError, SelfCheckError
+from cayley_pallas.runtime.host_memory import free_host_bytes
+from cayley_pallas.runtime.versions import Version, installed_versions
 from cayley_pallas.search.bfs import bfs
-from cayley_pallas.versions import Version, installed_versions
 
 __all__ = ["Report", "place", "report", "self_test"]
 
@@ -44,7 +44,7 @@ class Report:
 
 def report() -> Report:
     """The devices that JAX can use, and whether its version is supported."""
-    from cayley_pallas.engines.devices import (
+    from cayley_pallas.runtime.jax_devices import (
         PLATFORMS,
         devices_of,
         hidden_accelerator,
@@ -76,7 +76,7 @@ def self_test(devices: Any = "all") -> float:
     Raises:
         SelfCheckError: The answer is wrong.
     """
-    from cayley_pallas.engines.devices import local, preferred_engine, select_devices
+    from cayley_pallas.runtime.jax_devices import local, preferred_engine, select_devices
 
     started, chosen = time.perf_counter(), select_devices(devices)
     engine = preferred_engine(chosen)
@@ -103,7 +103,7 @@ def place(array: Any, devices: Any = "all") -> Any:
     import jax
     from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-    from cayley_pallas.engines.devices import select_devices
+    from cayley_pallas.runtime.jax_devices import select_devices
 
     chosen = select_devices(devices)
     if not isinstance(array, jax.Array):

@@ -25,7 +25,7 @@ from cayley_pallas.kernels.sort import ALL_ONES
 from cayley_pallas.kernels.squares import band_positions, each_band, map_squares, scan_squares
 from cayley_pallas.kernels.tiles import (
     Buffers,
-    Counted,
+    Tiled,
     buffers,
     keys_in_tile,
     last_key,
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     The keys are whole only if `result.size[0]` is less than the tiles that were allowed.
     """
 
-    result: Counted
+    result: Tiled
     # Two different keys share a hash, and only hashes were compared. The result is void:
     # repeat with `compare_all_words`.
     collided: jax.Array
@@ -200,7 +200,7 @@ def dedup_kernel(smem: Any, first: Ref, *refs: Ref, config: Config) -> None:
 
 @partial(jax.jit, static_argnames=("out_tiles", "config"))
 def combine(
-    first: Counted, second: Counted, keep_second: Scalar, out_tiles: int, config: Config
+    first: Tiled, second: Tiled, keep_second: Scalar, out_tiles: int, config: Config
 ) -> Outcome:
     """`union` or `subtract`, chosen at run time so that one compilation serves both."""
     keys, report = launch(
@@ -212,14 +212,14 @@ def combine(
         out_shape=config.shape(len(first.keys), out_tiles),
         report_size=3,
     )
-    return Outcome(Counted(keys, report[:2]), report[2] != 0)
+    return Outcome(Tiled(keys, report[:2]), report[2] != 0)
 
 
-def subtract(first: Counted, second: Counted, out_tiles: int, config: Config) -> Outcome:
+def subtract(first: Tiled, second: Tiled, out_tiles: int, config: Config) -> Outcome:
     """The distinct keys of sorted `first` that are not in sorted `second`."""
     return combine(first, second, False, out_tiles, config)
 
 
-def union(first: Counted, second: Counted, out_tiles: int, config: Config) -> Outcome:
+def union(first: Tiled, second: Tiled, out_tiles: int, config: Config) -> Outcome:
     """The distinct keys of two sorted runs."""
     return combine(first, second, True, out_tiles, config)

@@ -22,7 +22,7 @@ from cayley_pallas.kernels.sort import first_run_tile
 from cayley_pallas.kernels.squares import map_squares, square_positions
 from cayley_pallas.kernels.tiles import (
     Buffers,
-    Counted,
+    Tiled,
     buffers,
     first_key,
     keys_in_tile,
@@ -73,7 +73,7 @@ def expand_kernel(smem: Any, frontier: Ref, workspace: Ref, *, mix: Mix, config:
 
 
 def expand(
-    frontier: Counted,
+    frontier: Tiled,
     moves: Moves,
     generators: Scalar,
     start: Scalar,

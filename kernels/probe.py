@@ -17,7 +17,7 @@ from cayley_pallas.kernels.config import Config
 from cayley_pallas.kernels.copies import copy_now
 from cayley_pallas.kernels.launch import Ref, launch, vmem
 from cayley_pallas.kernels.network import greater
-from cayley_pallas.kernels.tiles import Counted, tile_of, tiles_in
+from cayley_pallas.kernels.tiles import Tiled, tile_of, tiles_in
 
 
 def _kernel(
@@ -55,7 +55,7 @@ def _kernel(
 
 
 @partial(jax.jit, static_argnames="config")
-def narrow(run: Counted, few: Counted, config: Config) -> Counted:
+def narrow(run: Tiled, few: Tiled, config: Config) -> Tiled:
     """A part of sorted `run`, at most a tile for each of sorted `few`, with all that they share."""
     words = len(run.keys)
     scratch = (pltpu.SMEM((words, 1, config.lanes), jnp.uint32), vmem(*config.shape(words)))
@@ -68,4 +68,4 @@ def narrow(run: Counted, few: Counted, config: Config) -> Counted:
         out_shape=run.keys.shape,
         report_size=2,
     )
-    return Counted(keys, size)
+    return Tiled(keys, size)

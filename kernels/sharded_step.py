@@ -10,12 +10,12 @@ from cayley_pallas.kernels.expand import expand
 from cayley_pallas.kernels.launch import Scalar, scalar_array
 from cayley_pallas.kernels.moves import Moves
 from cayley_pallas.kernels.sort import merge_long_runs, merge_runs
-from cayley_pallas.kernels.tiles import Counted, tiles_in
+from cayley_pallas.kernels.tiles import Tiled, tiles_in
 
 
 def sharded_step(
-    frontier: Counted,
-    visited: Counted,
+    frontier: Tiled,
+    visited: Tiled,
     moves: Moves,
     generators: Scalar,
     start: Scalar,
@@ -56,5 +56,5 @@ def sharded_step(
         config=config,
     )
     merged = merge_long_runs(workspace, runs, run_tiles, config)
-    keys = Counted(merged, scalar_array(runs * run_tiles, 0))
+    keys = Tiled(merged, scalar_array(runs * run_tiles, 0))
     return subtract(keys, visited, out_tiles, config), overflowed

@@ -22,7 +22,7 @@ from cayley_pallas.kernels.merge import Key, Source, merge_pairs
 from cayley_pallas.kernels.squares import map_squares, square_positions
 from cayley_pallas.kernels.tiles import (
     Buffers,
-    Counted,
+    Tiled,
     first_key,
     keys_in_tile,
     last_key,
@@ -140,7 +140,7 @@ def merge_long_runs(
 
 
 @partial(jax.jit, static_argnames="config")
-def sort_keys(unsorted: Counted, config: Config) -> Counted:
+def sort_keys(unsorted: Tiled, config: Config) -> Tiled:
     """Sorts keys ascending, word 0 most significant. Equal keys all stay."""
     if not config.compare_all_words:
         raise ValueError("sort_keys cannot report equal hashes, so it must compare all words")
@@ -166,4 +166,4 @@ def sort_keys(unsorted: Counted, config: Config) -> Counted:
         out_tiles=2 * capacity,
         out_start=first_run_tile(tiles, capacity),
     )
-    return Counted(merge_runs(workspace, tiles, config)[:, : unsorted.keys.shape[1]], unsorted.size)
+    return Tiled(merge_runs(workspace, tiles, config)[:, : unsorted.keys.shape[1]], unsorted.size)

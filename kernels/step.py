@@ -12,13 +12,13 @@ from cayley_pallas.kernels.expand import expand
 from cayley_pallas.kernels.launch import Scalar, scalar_array
 from cayley_pallas.kernels.moves import Moves
 from cayley_pallas.kernels.sort import merge_runs
-from cayley_pallas.kernels.tiles import Counted, tiles_in
+from cayley_pallas.kernels.tiles import Tiled, tiles_in
 
 
 @partial(jax.jit, static_argnames=("piece_tiles", "out_tiles", "mix", "config"))
 def step(
-    frontier: Counted,
-    seen: Sequence[Counted],
+    frontier: Tiled,
+    seen: Sequence[Tiled],
     moves: Moves,
     generators: Scalar,
     start: Scalar,
@@ -49,9 +49,9 @@ def step(
     workspace = expand(
         frontier, moves, generators, start, tiles, piece_tiles=piece_tiles, mix=mix, config=config
     )
-    keys = Counted(merge_runs(workspace, tiles, config), scalar_array(tiles, 0))
+    keys = Tiled(merge_runs(workspace, tiles, config), scalar_array(tiles, 0))
     collided = jnp.bool_(False)
-    for visited in seen or [Counted(frontier.keys, scalar_array(0, 0))]:
+    for visited in seen or [Tiled(frontier.keys, scalar_array(0, 0))]:
         keys, collided_here = subtract(keys, visited, out_tiles, config)
         collided |= collided_here
     return Outcome(keys, collided)

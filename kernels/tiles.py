@@ -15,21 +15,21 @@ from cayley_pallas.kernels.copies import Copy
 from cayley_pallas.kernels.launch import Ref, Scalar, launch, scalar_array, vmem
 
 
-class Counted(NamedTuple):
+class Tiled(NamedTuple):
     """Keys and their number, which is in two parts because it may pass 2^31."""
 
     keys: jax.Array  # Config.shape, uint32; past the last key it may hold anything
     size: Any  # (2,) int32: whole tiles, and the keys left over
 
 
-def counted(keys: jax.Array, count: Scalar, config: Config) -> Counted:
+def tiled(keys: jax.Array, count: Scalar, config: Config) -> Tiled:
     parts = divmod(count, config.tile_keys)
     as_array = np.array if isinstance(count, int) else jnp.array  # NumPy compiles nothing.
-    return Counted(keys, as_array(parts, np.int32))
+    return Tiled(keys, as_array(parts, np.int32))
 
 
 def count_of(size: jax.Array, config: Config) -> int:
-    """The number that a `Counted.size` stands for. It waits for the device."""
+    """The number that a `Tiled.size` stands for. It waits for the device."""
     tiles, left_over = size.tolist()
     return tiles * config.tile_keys + left_over
 

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas import versions
 from cayley_pallas.cli.main import main
 from cayley_pallas.engines import full_step
-from cayley_pallas.engines.devices import select_devices
+from cayley_pallas.runtime import versions
+from cayley_pallas.runtime.jax_devices import select_devices
 
 ROOT = Path(__file__).parents[1]
 

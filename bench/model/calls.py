@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bench.model.trips import KernelRun, dedup_run, expand_run, merge_run
+from cayley_pallas.engines.history import History
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.pallas import PallasEngine
-from cayley_pallas.engines.pallas_calls import KernelCalls
-from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.engines.pallas.engine import PallasEngine
+from cayley_pallas.engines.pallas.ladder import Rung
+from cayley_pallas.engines.pallas.one_chip import KernelCalls
 from cayley_pallas.graphs.actions import PermutationAction
-from cayley_pallas.search.history import History
 
 
 class Call(NamedTuple):

@@ -12,7 +12,7 @@ from bench.model.chip import Cost, compiled_step
 from bench.model.dumps import worker
 from bench.model.searches import Search
 from bench.shapes import step_on_shapes
-from cayley_pallas.engines.pallas_plan import Rung, chip_ladder
+from cayley_pallas.engines.pallas.ladder import Rung, chip_ladder
 from cayley_pallas.kernels.config import Config
 
 # Beside the step's two arguments, the part of the new layer that earlier pieces found.

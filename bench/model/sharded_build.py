@@ -9,11 +9,15 @@ from jax.sharding import NamedSharding
 
 from bench import aot
 from bench.shapes import step_on_shapes
-from cayley_pallas.engines.pallas_plan import Rung
-from cayley_pallas.engines.sharded_pallas import combine_on_shards, narrow_on_shards, step_on_shards
-from cayley_pallas.engines.shards import SPLIT, WHOLE, mesh_of
+from cayley_pallas.engines.pallas.ladder import Rung
+from cayley_pallas.engines.pallas.many_chips import (
+    combine_on_shards,
+    narrow_on_shards,
+    step_on_shards,
+)
 from cayley_pallas.graphs.keys import MIX
-from cayley_pallas.kernels.tiles import Counted
+from cayley_pallas.kernels.tiles import Tiled
+from cayley_pallas.keysets.shards import SPLIT, WHOLE, mesh_of
 
 
 def build_sharded(topology: str, words: int, rung: Rung, *, combine: bool = False) -> aot.Build:
@@ -25,13 +29,13 @@ def build_sharded(topology: str, words: int, rung: Rung, *, combine: bool = Fals
         return jax.ShapeDtypeStruct(shape, dtype, sharding=NamedSharding(mesh, spec))
 
     planes = abstract(rung.config.shape(len(devices) * words, rung.tiles), np.uint32, SPLIT)
-    keys = Counted(planes, abstract((len(devices), 2), np.int32))
+    keys = Tiled(planes, abstract((len(devices), 2), np.int32))
     moves = jax.tree.map(lambda x: abstract(x.shape, x.dtype), step_on_shapes(words, rung)[3])
     if not combine:
         step = partial(step_on_shards, rung=rung, mix=MIX, devices=devices)
         return aot.build_on(mesh, step, keys, keys, moves, abstract((3,), np.int32))
 
-    def subtract(few: Counted, run: Counted, keep: jax.Array) -> Any:
+    def subtract(few: Tiled, run: Tiled, keep: jax.Array) -> Any:
         part = narrow_on_shards(run, few, rung=rung, devices=devices)
         return combine_on_shards(few, part, keep, rung=rung, devices=devices)
 

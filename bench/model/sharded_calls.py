@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.model.searches import Search
-from cayley_pallas.engines.pallas_plan import Rung
-from cayley_pallas.engines.sharded import StepPlan, step_shards
-from cayley_pallas.engines.sharded_plan import (
+from cayley_pallas.engines.pallas.ladder import Rung
+from cayley_pallas.engines.pallas.sharded_sizes import (
     fitting_rungs,
     plan_step,
     sharded_ladder,
     workspace_tiles,
 )
-from cayley_pallas.engines.shards import Shards
+from cayley_pallas.engines.pieces import StepPlan, step_shards
+from cayley_pallas.keysets.shards import Shards
 
 
 class Piece(NamedTuple):

@@ -7,10 +7,10 @@ from typing import Any
 
 from cayley_pallas.cli import output
 from cayley_pallas.cli.graph_arguments import add_graph_arguments, is_sweep, problems_from_arguments
-from cayley_pallas.engines.registry import ENGINE_NAMES
+from cayley_pallas.engines.create import ENGINE_NAMES
 from cayley_pallas.files.problem import Problem
+from cayley_pallas.results.result import BfsResult
 from cayley_pallas.search.bfs import bfs
-from cayley_pallas.search.result import BfsResult
 
 _EXAMPLES = """examples:
   cayley-pallas bfs pancake 9

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from cayley_pallas.engines.cache import kernel_folder, machine_code_folder, timings_folder
 from cayley_pallas.errors import FileError
+from cayley_pallas.runtime.cache import kernel_folder, machine_code_folder, timings_folder
 from cayley_pallas.terminal import printable, short_count
 
 

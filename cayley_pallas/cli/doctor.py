@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from cayley_pallas import devices
+from cayley_pallas.runtime.versions import NEWEST_TESTED_JAX, Version, installed_versions, numbers
 from cayley_pallas.terminal import printable, short_count
-from cayley_pallas.versions import NEWEST_TESTED_JAX, Version, installed_versions, numbers
 
 DOCTOR_FORMAT = 1
 _PREALLOCATION = ("XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_MEM_FRACTION")

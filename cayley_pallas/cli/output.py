@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import as_path, check_writable, write_text
 from cayley_pallas.graphs.graph import describe
-from cayley_pallas.search import growth
-from cayley_pallas.search.plot import picture_format, plot_growth
-from cayley_pallas.search.result import BfsResult
+from cayley_pallas.results import growth
+from cayley_pallas.results.plot import picture_format, plot_growth
+from cayley_pallas.results.result import BfsResult
 from cayley_pallas.terminal import is_terminal, printable
 
 _STANDARD_OUTPUT = "-"

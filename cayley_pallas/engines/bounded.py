@@ -1,7 +1,7 @@
 """An engine that keeps to a memory budget, and outlives the failures that it can.
 
 A step is first tried whole. If its sets or its work do not fit, the frontier is expanded in
-pieces, each giving a sorted run that the Store may spill, and the host joins the runs and
+pieces, each giving a sorted run that the Spiller may spill, and the host joins the runs and
 subtracts the visited keys one range of hashes at a time. Each result is checked before it is
 returned, so a wrong one is a failure like any other.
 """
@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from cayley_pallas.engines.budget import Budget
+from cayley_pallas.engines.create import create_engine
 from cayley_pallas.engines.interface import Checker, Choice, ChoosingEngine, Engine, KeySet, key_set
-from cayley_pallas.engines.registry import create_engine
-from cayley_pallas.engines.spill import Blocks, SpillFile
-from cayley_pallas.engines.store import Store
 from cayley_pallas.errors import BadLayerError, CayleyPallasError, OutOfMemoryError, SelfCheckError
 from cayley_pallas.graphs.actions import Action
+from cayley_pallas.keysets.blocks import Blocks, SpillFile
+from cayley_pallas.keysets.spiller import Spiller
+from cayley_pallas.runtime.budget import Budget
 
 if TYPE_CHECKING:
     from cayley_pallas.engines.cpu.engine import CpuEngine
@@ -90,7 +90,7 @@ class BoundedEngine:
         self._refused_size = math.inf  # A whole step of this many keys ran out of memory.
         self._piece_size = self._halvings = 0
         self._pieces = self._fallbacks_logged = 0
-        self.store = Store(action.words, budget.layers, counts_accelerators=budget.chosen)
+        self.store = Spiller(action.words, budget.layers, counts_accelerators=budget.chosen)
         self.fallbacks: list[dict[str, str]] = []
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
@@ -159,7 +159,7 @@ class BoundedEngine:
 
     def _host(self) -> tuple["CpuEngine", bool]:
         """The engine that joins runs, and whether it is sure to take the steps too."""
-        from cayley_pallas.engines.auto import AutoEngine
+        from cayley_pallas.engines.by_cost import AutoEngine
         from cayley_pallas.engines.cpu.engine import CpuEngine
 
         if isinstance(self._engine, CpuEngine):
@@ -232,8 +232,8 @@ class BoundedEngine:
         """A device's arrays are as large as its capacity, so smaller pieces alone may not help."""
         if self._choice().name == "cpu" or self._halvings == _MOST_HALVINGS:
             return False
-        from cayley_pallas.engines.device_keys import default_device
         from cayley_pallas.engines.placement import device_memory
+        from cayley_pallas.keysets.on_device import default_device
 
         for keys in sets:
             self.release(keys)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from cayley_pallas.engines.devices import Devices, describe, preferred_engine
 from cayley_pallas.engines.interface import Choice, Engine, KeySet
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
+from cayley_pallas.runtime.jax_devices import Devices, describe, preferred_engine
 
 # A step that handles fewer keys takes the CPU some milliseconds, and needs no compiling there.
 SMALL_STEP_KEYS = 1 << 20

@@ -9,18 +9,18 @@ from itertools import permutations
 
 import numpy as np
 
-from cayley_pallas.engines.device_keys import power_of_two_from
-from cayley_pallas.engines.devices import Devices, local
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.lookup import contains
-from cayley_pallas.engines.pallas import ladder_within
+from cayley_pallas.engines.pallas.engine import ladder_within
 from cayley_pallas.engines.placement import device_memory, engine_on
-from cayley_pallas.engines.shards import least_of_hosts
-from cayley_pallas.engines.xla import most_candidates
+from cayley_pallas.engines.xla.one_device import most_candidates
 from cayley_pallas.errors import SelfCheckError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
+from cayley_pallas.keysets.lookup import contains
+from cayley_pallas.keysets.on_device import power_of_two_from
+from cayley_pallas.keysets.shards import least_of_hosts
+from cayley_pallas.runtime.jax_devices import Devices, local
 
 _STILL, _MOVED = 32, 6  # positions: one word of bits, and then a permutation
 _MOST_MOVES = 512

@@ -8,21 +8,21 @@ from typing import Any
 import jax
 import numpy as np
 
-from cayley_pallas.engines import device_keys
 from cayley_pallas.engines.by_count import ByCountEngine
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.devices import Devices, describe, local
 from cayley_pallas.engines.interface import Engine, KeySet
-from cayley_pallas.engines.jax_runtime import prepare_jax
-from cayley_pallas.engines.pallas import PallasEngine, device_ladder, ladder_within
-from cayley_pallas.engines.sharded import ShardedEngine
-from cayley_pallas.engines.sharded_pallas import PallasShardCalls
-from cayley_pallas.engines.sharded_xla import XlaShardCalls
-from cayley_pallas.engines.shards import Splitter, check_hosts_agree, least_of_hosts
-from cayley_pallas.engines.xla import XlaEngine
+from cayley_pallas.engines.pallas.engine import PallasEngine, device_ladder, ladder_within
+from cayley_pallas.engines.pallas.many_chips import PallasShardCalls
+from cayley_pallas.engines.pieces import ShardedEngine
+from cayley_pallas.engines.xla.many_devices import XlaShardCalls
+from cayley_pallas.engines.xla.one_device import XlaEngine
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.kernels.config import MAX_WORDS
+from cayley_pallas.keysets import on_device as device_keys
+from cayley_pallas.keysets.shards import Splitter, check_hosts_agree, least_of_hosts
+from cayley_pallas.runtime.jax_devices import Devices, describe, local
+from cayley_pallas.runtime.jax_runtime import prepare_jax
 
 
 def engine_on(

@@ -10,7 +10,7 @@ import numpy as np
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.cpu.pool import ALL_HASHES, MAX_RANGE_BITS, HashRange
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.spill import Blocks
+from cayley_pallas.keysets.blocks import Blocks
 
 _Item = TypeVar("_Item")
 _Read = tuple[HashRange, list[np.ndarray]]

@@ -10,7 +10,7 @@ from typing import Any
 from cayleypy import BfsResult, CayleyGraph, CayleyGraphDef
 from cayleypy.algo.beam_search_result import BeamSearchResult
 
-from cayley_pallas.engines.registry import check_engine_name
+from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.interop.beam import run_beam_search

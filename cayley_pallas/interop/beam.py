@@ -14,16 +14,16 @@ import numpy as np
 import torch
 from cayleypy.algo.beam_search_result import BeamSearchResult
 
+from cayley_pallas.engines.create import create_engine
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.registry import create_engine
 from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.checks import whole_number
+from cayley_pallas.graphs.neighbours import Neighbours
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.interop.hashed_ball import HashedBall
 from cayley_pallas.interop.peer import Peer, on_host
-from cayley_pallas.solving.hamming import hamming_to
-from cayley_pallas.solving.neighbours import Neighbours
+from cayley_pallas.solving.beam.hamming import hamming_to
 from cayley_pallas.solving.tracing import check_replay, trace_back
 
 _logger = logging.getLogger(__package__)

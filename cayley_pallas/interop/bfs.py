@@ -15,10 +15,10 @@ from cayleypy import BfsResult
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.interop.peer import Peer, on_host
-from cayley_pallas.search import growth
+from cayley_pallas.results import growth
+from cayley_pallas.results.layer import Layer, undecoded
+from cayley_pallas.results.result import BfsResult as OurResult
 from cayley_pallas.search.bfs import bfs
-from cayley_pallas.search.layer import Layer, undecoded
-from cayley_pallas.search.result import BfsResult as OurResult
 
 _logger = logging.getLogger(__package__)
 _NO_LIMIT = 10**15

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from cayleypy import BfsResult, CayleyGraph, CayleyGraphDef
 
-from cayley_pallas.engines.registry import check_engine_name
+from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.errors import InputError
 from cayley_pallas.interop.accelerated import ORIGINALS, peer_of
 from cayley_pallas.interop.bfs import run_bfs

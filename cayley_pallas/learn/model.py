@@ -29,8 +29,8 @@ from cayley_pallas.learn.network import (
     compute_dtype,
     scores,
 )
-from cayley_pallas.solving.device_step import call_jitted
-from cayley_pallas.solving.predictors import TrainedPredictor, check_same_graph
+from cayley_pallas.solving.beam.jitted_step import call_jitted
+from cayley_pallas.solving.beam.predictors import TrainedPredictor, check_same_graph
 
 MODEL_FORMAT = 1
 

@@ -30,8 +30,8 @@ from cayley_pallas.learn import model as models
 from cayley_pallas.learn.model import Blueprint, Model, Report
 from cayley_pallas.learn.network import Architecture, checked_architecture
 from cayley_pallas.learn.walks import Mode, Walker, create_walker, random_key, walk
-from cayley_pallas.search.progress import check_progress, status_line
-from cayley_pallas.solving.predictors import check_same_graph
+from cayley_pallas.runtime.progress import check_progress, status_line
+from cayley_pallas.solving.beam.predictors import check_same_graph
 
 CHECKPOINT_FORMAT = 1
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.xla import reference_moves
+from cayley_pallas.engines.xla.one_device import reference_moves
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph

@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.device_keys import default_device, power_of_two_from
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.kernels import batches as kernel_batches
@@ -20,7 +19,8 @@ from cayley_pallas.kernels.blocks import chip_name, tuned_config
 from cayley_pallas.kernels.config import LANES, Config
 from cayley_pallas.kernels.select import select_keys
 from cayley_pallas.kernels.sort import sort_keys
-from cayley_pallas.kernels.tiles import counted
+from cayley_pallas.kernels.tiles import tiled
+from cayley_pallas.keysets.on_device import default_device, power_of_two_from
 from cayley_pallas.ops.integers import MAX_COUNT, is_traced
 from cayley_pallas.reference import batches as reference_batches
 from cayley_pallas.reference import dedup as reference_dedup
@@ -79,7 +79,7 @@ class Kernels:
     def sort(self, keys: Any, count: Any) -> jax.Array:
         """The first `count` keys, ascending. Anything may follow them."""
         config = self.config(*keys.shape)
-        unsorted = counted(_in_squares(keys, config), count, config)
+        unsorted = tiled(_in_squares(keys, config), count, config)
         return sort_keys(unsorted, config).keys.reshape(keys.shape)
 
     @partial(jax.jit, static_argnums=0)

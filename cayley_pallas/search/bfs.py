@@ -6,21 +6,21 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from cayley_pallas.engines.budget import budget_for
+from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.registry import check_engine_name
 from cayley_pallas.errors import EntryOverflowError
 from cayley_pallas.files.paths import AnyPath, as_path
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.results.layer import Layer
+from cayley_pallas.results.result import BfsResult, StopReason
+from cayley_pallas.runtime.budget import budget_for
+from cayley_pallas.runtime.progress import search_progress
+from cayley_pallas.runtime.signals import interruptible
 from cayley_pallas.search.checkpoint import Checkpoint, open_checkpoint
-from cayley_pallas.search.layer import Layer
 from cayley_pallas.search.metrics import summarise
-from cayley_pallas.search.progress import search_progress
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
-from cayley_pallas.search.result import BfsResult, StopReason
-from cayley_pallas.search.signals import interruptible
 from cayley_pallas.search.walk import Walk
 
 

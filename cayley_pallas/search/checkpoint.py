@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict
 
+from cayley_pallas.engines.history import Run
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.spill import SpillFile, chunks
 from cayley_pallas.errors import BadLayerError, CheckpointError, WrongTotalError
 from cayley_pallas.files.records import graph_fingerprint, packing_record
 from cayley_pallas.graphs.keys import KEY_FORMAT
+from cayley_pallas.keysets.blocks import SpillFile, chunks
 from cayley_pallas.search import checkpoint_files as files
-from cayley_pallas.search.history import Run
 from cayley_pallas.search.recorder import Recorder
 from cayley_pallas.search.walk import Walk
 
@@ -232,7 +232,7 @@ class Checkpoint:
         """The newest state that every host has."""
         if not self._walk.in_lockstep:
             return states[0]
-        from cayley_pallas.engines.shards import least_of_hosts
+        from cayley_pallas.keysets.shards import least_of_hosts
 
         least = least_of_hosts(self._walk.devices, _generation(states[0]))
         agreed = [state for state in states if _generation(state) == least]

@@ -12,11 +12,11 @@ import numpy as np
 
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.order import count_states
 from cayley_pallas.graphs.packing import WORD_BITS
 from cayley_pallas.graphs.space import search_space
+from cayley_pallas.groups.order import count_states
+from cayley_pallas.results.layer import Layer
 from cayley_pallas.search.bfs import bfs
-from cayley_pallas.search.layer import Layer
 
 _SAMPLE_CANDIDATES = 1_000_000
 _SAMPLE_DEPTH = 1000

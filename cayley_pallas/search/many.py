@@ -7,19 +7,21 @@ from itertools import count
 from typing import Any
 
 from cayley_pallas.engines.bounded import ASKED_FOR, is_out_of_memory
-from cayley_pallas.engines.budget import budget_for
-from cayley_pallas.engines.compile_log import CompileTotals
 from cayley_pallas.engines.costs import StepSize
-from cayley_pallas.engines.hardware import Platform, likely_accelerator
+from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.registry import check_engine_name
-from cayley_pallas.engines.setups import Setup, batches, setups_of
 from cayley_pallas.errors import InputError, WrongTotalError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.search.batch_checks import CHECKED_ONE_IN, BatchedStepChecker, BatchedTotals
+from cayley_pallas.graphs.setups import Setup, batches, setups_of
+from cayley_pallas.results.layer import Layer
+from cayley_pallas.results.result import BfsResult
+from cayley_pallas.runtime.budget import budget_for
+from cayley_pallas.runtime.compile_log import CompileTotals
+from cayley_pallas.runtime.hardware import Platform, likely_accelerator
+from cayley_pallas.runtime.progress import status_line
+from cayley_pallas.runtime.signals import interruptible
 from cayley_pallas.search.bfs import run_search
-from cayley_pallas.search.layer import Layer
 from cayley_pallas.search.metrics import (
     Stopwatch,
     annotation,
@@ -27,11 +29,9 @@ from cayley_pallas.search.metrics import (
     checks_made,
     summarise,
 )
-from cayley_pallas.search.progress import status_line
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
-from cayley_pallas.search.result import BfsResult
-from cayley_pallas.search.signals import interruptible
 from cayley_pallas.search.walk import Walk
+from cayley_pallas.selfcheck.batch import CHECKED_ONE_IN, BatchedStepChecker, BatchedTotals
 
 _logger = logging.getLogger(__name__)
 _ON_ONE_CORE = "a small graph is quickest on one core"
@@ -122,7 +122,7 @@ class _Sweep:
         if not indices:
             return
         from cayley_pallas.engines.cpu import whole
-        from cayley_pallas.engines.cpu.threads import thread_count
+        from cayley_pallas.runtime.threads import thread_count
 
         stopwatch = Stopwatch()
         whole.load_code()
@@ -143,7 +143,7 @@ class _Sweep:
 
     def on_device(self, indices: list[int], reason: str) -> None:
         """Steps one batch together. Leaves the graphs that outgrow it, or that it fails on."""
-        from cayley_pallas.engines.batch import Batch
+        from cayley_pallas.engines.xla.batch import Batch
 
         stopwatch = Stopwatch()
         batch = None
@@ -195,8 +195,8 @@ class _Sweep:
                 return
 
     def on_device_if_it_pays(self, indices: list[int], platform: Platform) -> None:
-        from cayley_pallas.engines.auto import batch_pays
-        from cayley_pallas.engines.cpu.threads import thread_count
+        from cayley_pallas.engines.by_cost import batch_pays
+        from cayley_pallas.runtime.threads import thread_count
 
         sample, rest = indices[:_SAMPLE], indices[_SAMPLE:]
         if not rest:

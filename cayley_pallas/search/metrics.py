@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypedDict
 
-from cayley_pallas.engines import compile_log
 from cayley_pallas.engines.bounded import ASKED_FOR, BoundedEngine
-from cayley_pallas.engines.compile_log import CompileTotals
-from cayley_pallas.engines.host_memory import peak_resident_bytes
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.setups import Setup
 from cayley_pallas.graphs.actions import Action
-from cayley_pallas.search.step_checks import StepChecker
+from cayley_pallas.graphs.setups import Setup
+from cayley_pallas.runtime import compile_log
+from cayley_pallas.runtime.compile_log import CompileTotals
+from cayley_pallas.runtime.host_memory import peak_resident_bytes
+from cayley_pallas.selfcheck.steps import StepChecker
 
 METRICS_FORMAT = 1
 
@@ -155,7 +155,7 @@ def annotation(name: str, step: int) -> AbstractContextManager[Any]:
 
 def jax_peak_bytes() -> int:
     """The high-water mark of JAX's device. For a CPU, that is the whole process's."""
-    from cayley_pallas.engines.jax_runtime import device_peak_bytes
+    from cayley_pallas.runtime.jax_runtime import device_peak_bytes
 
     return device_peak_bytes() or peak_resident_bytes() or 0
 
@@ -242,6 +242,6 @@ def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:
 
 
 def _jax_has_accelerator() -> bool:
-    from cayley_pallas.engines.jax_runtime import default_platform
+    from cayley_pallas.runtime.jax_runtime import default_platform
 
     return default_platform() != "cpu"

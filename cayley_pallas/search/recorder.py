@@ -11,8 +11,8 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.packing import Packing
-from cayley_pallas.search.layer import Layer
-from cayley_pallas.search.result import BfsResult, StopReason, StoredLayers
+from cayley_pallas.results.layer import Layer
+from cayley_pallas.results.result import BfsResult, StopReason, StoredLayers
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.engines.bounded import BoundedEngine
-from cayley_pallas.engines.budget import Budget
+from cayley_pallas.engines.history import History, Run
 from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
-from cayley_pallas.search.history import History, Run
+from cayley_pallas.runtime.budget import Budget
 from cayley_pallas.search.metrics import MeteredEngine, Stopwatch, checks_made
-from cayley_pallas.search.step_checks import StepChecker
-from cayley_pallas.search.total_check import TotalChecker
+from cayley_pallas.selfcheck.steps import StepChecker
+from cayley_pallas.selfcheck.total import TotalChecker
 
 
 class Walk:
@@ -33,7 +33,7 @@ class Walk:
         self.in_lockstep = False
         why_cpu = "the CPU was asked for"
         if devices is not None:
-            from cayley_pallas.engines.devices import (
+            from cayley_pallas.runtime.jax_devices import (
                 hidden_accelerator,
                 select_devices,
                 spans_hosts,

@@ -7,7 +7,7 @@ import numpy as np
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.graph import Graph, apply_generator
-from cayley_pallas.search.result import BfsResult
+from cayley_pallas.results.result import BfsResult
 from cayley_pallas.solving.tracing import check_replay, trace_back
 
 

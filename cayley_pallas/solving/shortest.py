@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.budget import budget_for
-from cayley_pallas.engines.registry import check_engine_name
+from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.search.progress import check_progress, status_line
+from cayley_pallas.runtime.budget import budget_for
+from cayley_pallas.runtime.progress import check_progress, status_line
 from cayley_pallas.search.walk import Walk
 from cayley_pallas.solving.arguments import endpoints
 from cayley_pallas.solving.colours import same_colours

@@ -8,8 +8,8 @@ import numpy as np
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import Graph, apply_generator, inverses
+from cayley_pallas.graphs.neighbours import Neighbours
 from cayley_pallas.graphs.packing import Packing
-from cayley_pallas.solving.neighbours import Neighbours
 
 
 def has_inverses(graph: Graph) -> bool:

@@ -8,12 +8,12 @@ import cayley_pallas as cp
 from bench import aot, cycles, on_chip
 from bench.model import calls, chip, dumps, report, searches, static_build
 from bench.model.schedule import parse_schedule
+from cayley_pallas.engines.history import History
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.pallas import PallasEngine
-from cayley_pallas.engines.pallas_plan import Rung
+from cayley_pallas.engines.pallas.engine import PallasEngine
+from cayley_pallas.engines.pallas.ladder import Rung
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.kernels.config import Config
-from cayley_pallas.search.history import History
 from tests.oracle import shared_cases
 
 needs_libtpu = pytest.mark.skipif(not aot.LIBTPU_EXISTS, reason=aot.WHY_NO_LIBTPU)

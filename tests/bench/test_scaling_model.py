@@ -7,7 +7,7 @@ from bench.model.large_searches import LRX_15, PANCAKE_13, PANCAKE_14
 from bench.model.links import Slice
 from bench.model.searches import PANCAKE_12
 from bench.model.sharded_calls import count_sharded_search, longest_range
-from cayley_pallas.engines.pallas_plan import chip_ladder
+from cayley_pallas.engines.pallas.ladder import chip_ladder
 from cayley_pallas.errors import OutOfMemoryError
 
 V6E_BYTES = 33_550_235_648

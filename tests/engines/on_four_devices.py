@@ -11,12 +11,18 @@ import pytest
 import cayley_pallas as cp
 from cayley_pallas.engines import by_count, full_step, placement
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.lookup import contains, take
-from cayley_pallas.engines.pallas_plan import Rung, chip_ladder
-from cayley_pallas.engines.sharded import ShardedEngine
-from cayley_pallas.engines.sharded_pallas import PallasShardCalls
-from cayley_pallas.engines.sharded_xla import XlaShardCalls
-from cayley_pallas.engines.shards import (
+from cayley_pallas.engines.pallas.ladder import Rung, chip_ladder
+from cayley_pallas.engines.pallas.many_chips import PallasShardCalls
+from cayley_pallas.engines.pieces import ShardedEngine
+from cayley_pallas.engines.xla.many_devices import XlaShardCalls
+from cayley_pallas.errors import OutOfMemoryError
+from cayley_pallas.graphs import keys
+from cayley_pallas.graphs.actions import PermutationAction
+from cayley_pallas.kernels.config import Config
+from cayley_pallas.kernels.exchange import exchange
+from cayley_pallas.kernels.sort import first_run_tile
+from cayley_pallas.keysets.lookup import contains, take
+from cayley_pallas.keysets.shards import (
     AXIS,
     SPLIT,
     ShardedKeySet,
@@ -25,12 +31,6 @@ from cayley_pallas.engines.shards import (
     lowest_hashes,
     on_each_device,
 )
-from cayley_pallas.errors import OutOfMemoryError
-from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.actions import PermutationAction
-from cayley_pallas.kernels.config import Config
-from cayley_pallas.kernels.exchange import exchange
-from cayley_pallas.kernels.sort import first_run_tile
 from tests.oracle import as_set, set_search
 
 FOUR = tuple(jax.devices())

@@ -9,7 +9,7 @@ import jax
 from jax._src.lib import _jax
 
 import cayley_pallas as cp
-from cayley_pallas.engines import shards
+from cayley_pallas.keysets import shards
 
 port, process, folder = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 # JAX has no setting for the address of its CPU collectives, which would be the host's own.

@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import auto, compile_log, costs, hardware, jax_runtime, registry
-from cayley_pallas.engines.cache import timings_file
+from cayley_pallas.engines import by_cost as auto
+from cayley_pallas.engines import costs
+from cayley_pallas.engines import create as registry
 from cayley_pallas.engines.cpu import engine as cpu_engine
 from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.runtime import compile_log, hardware, jax_runtime
+from cayley_pallas.runtime.cache import timings_file
 from cayley_pallas.search import many
 
 GRAPH = cp.families.pancake(8)
@@ -163,7 +166,7 @@ def test_timings_that_cannot_be_written_are_still_used(machine, monkeypatch, tmp
 
 
 def test_a_search_changes_between_real_engines(machine, monkeypatch):
-    from cayley_pallas.engines.xla import XlaEngine
+    from cayley_pallas.engines.xla.one_device import XlaEngine
 
     def alternate(self, costs, platform, size, *_):
         self._device = self._device or XlaEngine(self._action)

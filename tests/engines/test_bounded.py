@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import auto, bounded, pallas, xla
+from cayley_pallas.engines import bounded
+from cayley_pallas.engines import by_cost as auto
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.device_keys import Placer
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.store import Store
+from cayley_pallas.engines.pallas import engine as pallas
+from cayley_pallas.engines.xla import one_device as xla
+from cayley_pallas.keysets.on_device import Placer
+from cayley_pallas.keysets.spiller import Spiller
 from tests.search.faults import lost_tile
 from tests.search.test_memory_limit import assert_same
 
@@ -162,7 +165,7 @@ def test_a_device_is_blamed_even_if_the_cpu_took_the_last_piece(device, monkeypa
 
     monkeypatch.setattr(auto.AutoEngine, "_choose", by_size)
     monkeypatch.setattr(CpuEngine, "most_states", lambda _: 400)
-    monkeypatch.setattr(Store, "bring_in", lambda _, sets: sets[0].count != 1357)
+    monkeypatch.setattr(Spiller, "bring_in", lambda _, sets: sets[0].count != 1357)
     result = cp.bfs(GRAPH)
     assert result.num_states == 5040
     assert [each["from"] for each in result.metrics["fallbacks"]] == ["pallas"]
@@ -178,7 +181,7 @@ def test_a_set_that_moves_frees_its_copy_on_the_device():
     keys, placer = key_set(np.arange(8, dtype=np.uint32).reshape(2, 4)), Placer()
     copy = weakref.ref(placer.place(keys, (2, 64)))
     assert copy() is not None
-    Store(2, 10**6).in_blocks(keys)
+    Spiller(2, 10**6).in_blocks(keys)
     assert copy() is None
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.cli.main import main
-from cayley_pallas.engines import cache, hardware, seals
+from cayley_pallas.runtime import cache, hardware, seals
 
 PACKAGE = Path(cp.__file__).parent
 SEARCH = """

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 import cayley_pallas as cp
 from cayley_pallas.engines.cpu import dedup, pool
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.cpu.memory import Buffer
-from cayley_pallas.engines.cpu.threads import run_tasks
 from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.actions import PermutationAction
 from cayley_pallas.graphs.space import search_space
+from cayley_pallas.runtime.pointers import Buffer
+from cayley_pallas.runtime.threads import run_tasks
 
 ONES = 0xFFFFFFFF
 

@@ -8,10 +8,10 @@ import pytest
 import cayley_pallas as cp
 from cayley_pallas.engines.cpu import sieve
 from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.engines.history import History
 from cayley_pallas.engines.interface import key_set
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.space import search_space
-from cayley_pallas.search.history import History
 
 
 def walk_layers(engine, layer, steps_to_undo):

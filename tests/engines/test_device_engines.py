@@ -6,15 +6,15 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.engines.history import History
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.pallas import PallasEngine
-from cayley_pallas.engines.pallas_calls import KernelCalls
-from cayley_pallas.engines.pallas_plan import Rung, chip_ladder, choose_rung
-from cayley_pallas.engines.xla import XlaEngine
+from cayley_pallas.engines.pallas.engine import PallasEngine
+from cayley_pallas.engines.pallas.ladder import Rung, chip_ladder, choose_rung
+from cayley_pallas.engines.pallas.one_chip import KernelCalls
+from cayley_pallas.engines.xla.one_device import XlaEngine
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.space import search_space
-from cayley_pallas.search.history import History
 from tests.kernels.support import binary_action, config, random_keys
 from tests.oracle import as_set, set_search
 

@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import device_keys, full_step, pallas, placement
+from cayley_pallas.engines import full_step, placement
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.pallas_calls import KernelCalls
-from cayley_pallas.engines.pallas_plan import ARRAYS_AT_PEAK
-from cayley_pallas.engines.xla import XlaEngine
+from cayley_pallas.engines.pallas import engine as pallas
+from cayley_pallas.engines.pallas.ladder import ARRAYS_AT_PEAK
+from cayley_pallas.engines.pallas.one_chip import KernelCalls
+from cayley_pallas.engines.xla.one_device import XlaEngine
+from cayley_pallas.keysets import on_device as device_keys
 from tests.engines.test_bounded import HBM
 from tests.search import faults
 

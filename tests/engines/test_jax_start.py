@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cayley_pallas.engines import hardware
+from cayley_pallas.runtime import hardware
 
 PLUGINS = {
     "as it loads": "def initialize():\n    raise RuntimeError('cuInit(0) failed: error 803')\n",

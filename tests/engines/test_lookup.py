@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from cayley_pallas.engines import lookup
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.store import Store
 from cayley_pallas.graphs.keys import sorted_unique
+from cayley_pallas.keysets import lookup
+from cayley_pallas.keysets.spiller import Spiller
 from tests.kernels.support import ALL_ONES, poisoned, random_keys
 
 COUNT = 70_000
@@ -25,7 +25,7 @@ def placed(planes, where, rng):
     if where == "host":
         return key_set(planes)
     if where == "disk":
-        return Store(len(planes), 0).collect(np.array_split(planes, 5, axis=1))
+        return Spiller(len(planes), 0).collect(np.array_split(planes, 5, axis=1))
     shape = (len(planes), -1, 32, 32) if where == "tiles" else (len(planes), -1)
     return KeySet(jax.device_put(poisoned(planes, 1 << 17, rng).reshape(shape)), planes.shape[1])
 

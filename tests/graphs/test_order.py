@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.graphs import order
-from cayley_pallas.graphs.order import count_states, count_within
+from cayley_pallas.groups import order
+from cayley_pallas.groups.order import count_states, count_within
 from tests.oracle import set_search
 
 

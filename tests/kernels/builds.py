@@ -13,17 +13,17 @@ from bench.model.sharded_build import build_sharded
 from bench.shapes import SCALAR, abstract_keys, step_on_shapes
 from bench.strides import top_rung
 from cayley_pallas import ops
-from cayley_pallas.engines import device_keys
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.kernels.config import Config
 from cayley_pallas.kernels.hashing import hash_words, unhash_words
 from cayley_pallas.kernels.launch import launch, vmem
 from cayley_pallas.kernels.moves import apply_move
 from cayley_pallas.kernels.probe import narrow
+from cayley_pallas.keysets import on_device as device_keys
 from cayley_pallas.ops.integers import MAX_COUNT
 from cayley_pallas.reference.dedup import Counted
-from cayley_pallas.solving.beam import _MAX_DEVICE_CANDIDATES
-from cayley_pallas.solving.device_stepper import _ExpandWithPallas
+from cayley_pallas.solving.beam.on_device import _ExpandWithPallas
+from cayley_pallas.solving.beam.search import _MAX_DEVICE_CANDIDATES
 
 
 def shaped(*shape, dtype=np.uint32):

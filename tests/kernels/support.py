@@ -61,7 +61,7 @@ def poisoned(keys, capacity, rng):
 def for_kernel(keys, capacity_tiles, config, rng):
     padded = poisoned(keys, capacity_tiles * config.tile_keys, rng)
     planes = jnp.asarray(padded.reshape(config.shape(len(keys), capacity_tiles)))
-    return tiles.counted(planes, keys.shape[1], config)
+    return tiles.tiled(planes, keys.shape[1], config)
 
 
 def from_kernel(counted, config):

@@ -10,13 +10,13 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas import ops
-from cayley_pallas.engines import sharded_xla
-from cayley_pallas.engines.xla import reference_moves
+from cayley_pallas.engines.xla import many_devices as sharded_xla
+from cayley_pallas.engines.xla.one_device import reference_moves
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.reference import dedup, sort
 from cayley_pallas.reference.many import Searches, step_many
 from cayley_pallas.reference.step import step
-from cayley_pallas.solving import device_step
+from cayley_pallas.solving.beam import jitted_step as device_step
 from tests.kernels.support import ALL_ONES, binary_action, in_order, random_keys
 
 SORT = re.compile(

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cayley_pallas as cp
+from cayley_pallas.engines.history import History
 from cayley_pallas.engines.interface import key_set
-from cayley_pallas.search.history import History
 from tests.oracle import as_set, set_search
 
 ENGINES = ["cpu", "xla", "pallas"]

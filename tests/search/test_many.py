@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import batch
-from cayley_pallas.engines.setups import batches, setups_of
+from cayley_pallas.engines.xla import batch
+from cayley_pallas.graphs.setups import batches, setups_of
 from cayley_pallas.graphs.space import search_space
 from tests.oracle import set_search, shared_cases
 

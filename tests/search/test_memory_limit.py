@@ -11,11 +11,12 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.cli.main import main
-from cayley_pallas.engines import budget, host_memory, ranges
+from cayley_pallas.engines import ranges
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.spill import SpillFile, chunks
-from cayley_pallas.engines.store import Store
 from cayley_pallas.graphs import keys
+from cayley_pallas.keysets.blocks import SpillFile, chunks
+from cayley_pallas.keysets.spiller import Spiller
+from cayley_pallas.runtime import budget, host_memory
 from tests.engines.test_cpu import identities, random_keys, without
 
 SHEAR = [[[1, 1], [0, 1]], [[1, 0], [1, 1]]]
@@ -65,7 +66,7 @@ def test_device_engines_spill_too(engine, limit):
 
 @pytest.mark.parametrize("graph", [cp.families.pancake(10), cp.families.lrx(10)], ids=str)
 def test_what_is_allocated_stays_under_the_limit(graph, monkeypatch):
-    from cayley_pallas.engines.cpu.memory import Buffer
+    from cayley_pallas.runtime.pointers import Buffer
 
     def reserve_exactly(self, size):  # Spare addresses cost nothing, but tracemalloc counts them.
         if size + 64 > len(self._array):
@@ -145,7 +146,7 @@ def test_a_spill_that_fails_keeps_the_finished_layers(monkeypatch, tmp_path):
 
 
 def on_disk(layer):
-    return Store(len(layer), 0).collect(np.array_split(layer, 5, axis=1), SpillFile())
+    return Spiller(len(layer), 0).collect(np.array_split(layer, 5, axis=1), SpillFile())
 
 
 @pytest.mark.parametrize("words", [2, 3])

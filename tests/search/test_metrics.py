@@ -5,8 +5,8 @@ import time
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import compile_log, jax_runtime
-from cayley_pallas.engines.compile_log import CompileTotals
+from cayley_pallas.runtime import compile_log, jax_runtime
+from cayley_pallas.runtime.compile_log import CompileTotals
 from cayley_pallas.search.metrics import summarise
 
 

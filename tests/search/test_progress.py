@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.search import progress
+from cayley_pallas.runtime import progress
 
 
 class Terminal(io.StringIO):

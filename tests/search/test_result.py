@@ -9,7 +9,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.files.container import read_container, write_container
-from cayley_pallas.search import edges
+from cayley_pallas.results import edges
 from tests.oracle import as_set, set_search
 
 DATA = Path(__file__).parents[1] / "released" / "earlier"

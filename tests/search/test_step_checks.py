@@ -8,13 +8,13 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.cli.main import main
-from cayley_pallas.engines import batch
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.xla import XlaEngine
-from cayley_pallas.search import step_checks
+from cayley_pallas.engines.xla import batch
+from cayley_pallas.engines.xla.one_device import XlaEngine
 from cayley_pallas.search.checkpoint import Checkpoint
-from cayley_pallas.search.step_checks import Sampling
+from cayley_pallas.selfcheck import steps as step_checks
+from cayley_pallas.selfcheck.steps import Sampling
 from tests.oracle import shared_cases
 from tests.search import faults
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import cayley_pallas as cp
 from cayley_pallas.graphs.space import search_space
-from cayley_pallas.solving import beam, device_step
-from cayley_pallas.solving.hamming import hamming_to
+from cayley_pallas.solving.beam import jitted_step as device_step
+from cayley_pallas.solving.beam import search as beam
+from cayley_pallas.solving.beam.hamming import hamming_to
 
 LRX = cp.families.lrx(7)
 FAR = [6, 5, 4, 3, 2, 1, 0]

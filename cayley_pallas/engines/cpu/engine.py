@@ -8,7 +8,6 @@ from itertools import accumulate
 import numpy as np
 
 from cayley_pallas.engines.cpu import dedup
-from cayley_pallas.engines.cpu.memory import Buffer, Run, address_of
 from cayley_pallas.engines.cpu.merge import merge
 from cayley_pallas.engines.cpu.moves import Moves, moves_of
 from cayley_pallas.engines.cpu.pool import (
@@ -25,11 +24,12 @@ from cayley_pallas.engines.cpu.pool import (
     slots_in_use,
 )
 from cayley_pallas.engines.cpu.sieve import Sieve, sieve_for
-from cayley_pallas.engines.cpu.threads import run_tasks, thread_count
 from cayley_pallas.engines.interface import KeySet, key_set
-from cayley_pallas.engines.spill import chunks
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
+from cayley_pallas.keysets.blocks import chunks
+from cayley_pallas.runtime.pointers import Buffer, Run, address_of
+from cayley_pallas.runtime.threads import run_tasks, thread_count
 
 _WORDS_PER_LANE = 1 << 16  # Less work than this does not pay for waking a thread.
 _WORDS_PER_TASK = 1 << 21  # Some milliseconds, so that Ctrl-C is seen at once.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from numpy import uint32
 
 from cayley_pallas.engines.cpu.hashing import hash_block, unhash_block
-from cayley_pallas.engines.cpu.memory import Run, copy_bytes, fill_bytes, int64_at, uint32_at
-from cayley_pallas.engines.cpu.native import entry_point, inner
 from cayley_pallas.engines.cpu.pool import SCATTER_BLOCK, Pool, scatter
+from cayley_pallas.runtime.native import entry_point, inner
+from cayley_pallas.runtime.pointers import Run, copy_bytes, fill_bytes, int64_at, uint32_at
 
 _BLOCK_WORDS = 2048  # A block and its image stay in the first-level cache.
 

@@ -9,9 +9,9 @@ from numba.extending import intrinsic
 
 from cayley_pallas.engines.cpu.expand import load_states
 from cayley_pallas.engines.cpu.hashing import hash_block
-from cayley_pallas.engines.cpu.memory import Run, fill_bytes, int64_at, uint32_at
-from cayley_pallas.engines.cpu.native import entry_point, inner
 from cayley_pallas.engines.cpu.pool import Pool, scatter
+from cayley_pallas.runtime.native import entry_point, inner
+from cayley_pallas.runtime.pointers import Run, fill_bytes, int64_at, uint32_at
 
 
 class Matrices(NamedTuple):

@@ -4,10 +4,10 @@ import numpy as np
 
 from cayley_pallas.engines.cpu import expand
 from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices
-from cayley_pallas.engines.cpu.memory import Run, address_of
 from cayley_pallas.engines.cpu.pool import Pool
 from cayley_pallas.errors import EntryOverflowError
 from cayley_pallas.graphs.actions import Action, MatrixAction, PermutationAction
+from cayley_pallas.runtime.pointers import Run, address_of
 
 
 class PermutationMoves:

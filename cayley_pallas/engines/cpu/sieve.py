@@ -16,7 +16,13 @@ from numba.extending import intrinsic
 
 from cayley_pallas.engines.cpu.expand import Permutations, load_states, permute
 from cayley_pallas.engines.cpu.hashing import hash_block
-from cayley_pallas.engines.cpu.memory import (
+from cayley_pallas.engines.cpu.moves import PermutationMoves
+from cayley_pallas.engines.cpu.pool import Pool, scatter
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.graphs.actions import Action, PermutationAction
+from cayley_pallas.graphs.keys import unhash_words
+from cayley_pallas.runtime.native import entry_point, inner
+from cayley_pallas.runtime.pointers import (
     Run,
     address_of,
     fetch_and_or,
@@ -26,12 +32,6 @@ from cayley_pallas.engines.cpu.memory import (
     uint8_at,
     uint32_at,
 )
-from cayley_pallas.engines.cpu.moves import PermutationMoves
-from cayley_pallas.engines.cpu.native import entry_point, inner
-from cayley_pallas.engines.cpu.pool import Pool, scatter
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.graphs.actions import Action, PermutationAction
-from cayley_pallas.graphs.keys import unhash_words
 
 _MIN_POINTS = 9  # From here on a point takes four bits.
 _MAX_POINTS = 12  # Up to here a rank fits 32 bits.

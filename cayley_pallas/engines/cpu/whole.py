@@ -14,16 +14,7 @@ import numpy as np
 from cayley_pallas.engines.cpu import dedup
 from cayley_pallas.engines.cpu.expand import Permutations, block_size, expand_permutations
 from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices
-from cayley_pallas.engines.cpu.memory import (
-    Buffer,
-    Run,
-    address_of,
-    copy_bytes,
-    fill_bytes,
-    int64_at,
-)
 from cayley_pallas.engines.cpu.moves import moves_of
-from cayley_pallas.engines.cpu.native import entry_point, inner
 from cayley_pallas.engines.cpu.pool import (
     MIN_BUCKET_BITS,
     Pool,
@@ -32,9 +23,11 @@ from cayley_pallas.engines.cpu.pool import (
     place_pool,
     plan_pool,
 )
-from cayley_pallas.engines.cpu.threads import run_tasks
 from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.setups import Setup
+from cayley_pallas.graphs.setups import Setup
+from cayley_pallas.runtime.native import entry_point, inner
+from cayley_pallas.runtime.pointers import Buffer, Run, address_of, copy_bytes, fill_bytes, int64_at
+from cayley_pallas.runtime.threads import run_tasks
 
 # A search that passes one of these is given up. What that wastes is a fraction of its cost.
 _MAX_STORED_WORDS = 1 << 20

@@ -1,0 +1,1 @@
+"""The `pallas` engine: the fused kernels, compiled on a TPU and interpreted anywhere else."""

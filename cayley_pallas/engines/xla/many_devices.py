@@ -1,0 +1,174 @@
+"""The calls of the `xla` engine on many devices."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from cayley_pallas.engines.pieces import StepPlan
+from cayley_pallas.engines.xla.one_device import (
+    LARGEST_CAPACITY,
+    capacity_for,
+    padded_generators,
+    plan_subtraction,
+    reference_moves,
+)
+from cayley_pallas.errors import EntryOverflowError, OutOfMemoryError
+from cayley_pallas.graphs.actions import Action
+from cayley_pallas.graphs.keys import MIX, Mix
+from cayley_pallas.keysets.shards import (
+    AXIS,
+    SPLIT,
+    WHOLE,
+    Shards,
+    Splitter,
+    lowest_hashes,
+    on_each_device,
+    replicated,
+)
+from cayley_pallas.reference import dedup
+from cayley_pallas.reference.dedup import Counted
+from cayley_pallas.reference.hashing import unhash_words
+from cayley_pallas.reference.matrix import IntegerMatrices
+from cayley_pallas.reference.sharded_step import sharded_step
+from cayley_pallas.runtime.jax_devices import Devices, local
+
+_SET = Counted(SPLIT, WHOLE)  # type: ignore[arg-type]
+# The slots and two sorts hold several copies of the candidates, and the layers need room too.
+_MEMORY_OVER_CANDIDATES = 24
+# Two sets are sorted together, in several copies, beside the layers.
+_MEMORY_OVER_SHARD = 10
+# A slot has room for this many standard deviations above a fair share.
+_SLOT_DEVIATIONS = 6
+
+
+class Sizes(NamedTuple):
+    capacity: int  # of each shard
+    width: int  # the most frontier states in a piece
+    slot: int  # the most candidates for one peer
+
+
+def _own(keys: Counted) -> Counted:
+    return Counted(keys.keys, jnp.asarray(keys.size)[lax.axis_index(AXIS)])
+
+
+@partial(jax.jit, static_argnames=("sizes", "mix", "devices"))
+def _step(
+    frontier: Counted,
+    visited: Counted,
+    moves: Any,
+    counts: Any,
+    *,
+    sizes: Sizes,
+    mix: Mix,
+    devices: Devices,
+) -> tuple[jax.Array, jax.Array]:
+    """The keys, and every device's (count, a slot overflowed, a matrix entry overflowed)."""
+
+    def on_one(frontier: Counted, visited: Counted, moves: Any, counts: jax.Array) -> Any:
+        (generators, start, limit), (keys, size) = counts, _own(frontier)
+        # A window that would pass the end begins earlier, and is then rolled into place.
+        first = jnp.minimum(start, sizes.capacity - sizes.width)
+        window = jnp.roll(lax.dynamic_slice_in_dim(keys, first, sizes.width, 1), first - start, 1)
+        piece = Counted(window, jnp.minimum(size - start, limit))
+        too_large = jnp.bool_(False)
+        if isinstance(moves, IntegerMatrices):
+            too_large = (moves.overflows(unhash_words(window, mix)) & piece.real()).any()
+        new, overflowed = sharded_step(
+            piece,
+            [_own(visited)],
+            moves,
+            generators,
+            axis=AXIS,
+            lowest_hashes=lowest_hashes(len(devices)),
+            slot=sizes.slot,
+            mix=mix,
+        )
+        report = jnp.stack([jnp.int32(value) for value in (new.size, overflowed, too_large)])
+        return new.keys, lax.all_gather(report, AXIS)
+
+    run = on_each_device(on_one, devices, (_SET, _SET, WHOLE, WHOLE), (SPLIT, WHOLE))
+    return run(frontier, visited, moves, counts)
+
+
+@partial(jax.jit, static_argnames=("operation", "devices"))
+def _combine(
+    operation: Callable[..., Counted], first: Counted, second: Counted, devices: Devices
+) -> Counted:
+    def on_one(first: Counted, second: Counted) -> Counted:
+        keys, size = operation(_own(first), _own(second))
+        return Counted(keys, lax.all_gather(size, AXIS))
+
+    return on_each_device(on_one, devices, (_SET, _SET), _SET)(first, second)
+
+
+class XlaShardCalls:
+    """The unit of work is a frontier state."""
+
+    def __init__(
+        self, action: Action, splitter: Splitter, memory_bytes: int, mix: Mix = MIX
+    ) -> None:
+        self._devices = splitter.devices
+        self._table_size = padded_generators(action.generators)
+        with jax.default_device(local(self._devices)[0]):
+            self._moves = replicated(reference_moves(action, self._table_size), self._devices)
+        self._words, self._generators = action.words, action.generators
+        tagged_keys = memory_bytes // (4 * (action.words + 1))
+        self._largest = min(tagged_keys // _MEMORY_OVER_SHARD, LARGEST_CAPACITY)
+        candidates = min(tagged_keys // _MEMORY_OVER_CANDIDATES, LARGEST_CAPACITY)
+        self._widest = 1 << (max(1, candidates // self._table_size).bit_length() - 1)
+        self._splitter = splitter
+        self._mix = mix
+
+    def plan(self, frontier: Shards, seen: Sequence[Shards]) -> StepPlan:
+        own = capacity_for(frontier.fullest)
+        near = [shards for shards in seen if capacity_for(shards.fullest) <= 4 * own]
+        fused = max(near, key=lambda shards: shards.fullest, default=None)
+        capacity = max(own, capacity_for(fused.fullest if fused else 0))
+        width = min(capacity, self._widest)
+        fair = width * self._table_size / len(self._devices)
+        # Equal candidates, up to one for each generator, go the same way.
+        spread = math.sqrt(fair * self._table_size)
+        slot = min(width * self._table_size, math.ceil(fair + _SLOT_DEVIATIONS * spread))
+        sizes = Sizes(capacity, width, max(slot, self._table_size))
+        return StepPlan(sizes, fused, frontier.fullest, width)
+
+    def piece(
+        self, frontier: Shards, visited: Shards | None, work: range, sizes: Sizes
+    ) -> Shards | None:
+        keys = self._on(frontier, sizes.capacity)
+        old = self._on(visited, sizes.capacity) if visited else keys._replace(size=0 * keys.size)
+        counts = np.array([self._generators, work.start, len(work)], np.int32)
+        new, report = _step(
+            keys, old, self._moves, counts, sizes=sizes, mix=self._mix, devices=self._devices
+        )
+        found, overflowed, too_large = np.asarray(report).T
+        if too_large.any():
+            raise EntryOverflowError()
+        return None if overflowed.any() else Shards(self._devices, new, tuple(found.tolist()))
+
+    def subtract(self, keys: Shards, visited: Shards, sizes: Sizes) -> Shards:
+        subtract, first, second = plan_subtraction(keys.fullest, visited.fullest)
+        return self._run(subtract, self._on(keys, first), self._on(visited, second))
+
+    def union(self, first: Shards, second: Shards, sizes: Sizes | None = None) -> Shards:
+        capacity = capacity_for(max(first.fullest, second.fullest))
+        return self._run(dedup.union, self._on(first, capacity), self._on(second, capacity))
+
+    def _run(self, operation: Callable[..., Counted], *sets: Counted) -> Shards:
+        keys, counts = _combine(operation, *sets, self._devices)
+        return Shards(self._devices, keys, tuple(np.asarray(counts).tolist()))
+
+    def _on(self, shards: Shards, capacity: int) -> Counted:
+        if capacity > self._largest:
+            raise OutOfMemoryError(
+                f"a shard of {shards.fullest:,} states is too large for the xla engine on its "
+                "device; use more devices"
+            )
+        array = self._splitter.place(shards, (self._words, capacity))
+        return Counted(array, np.array(shards.counts, np.int32))  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Group theory: what the generators tell without a search."""

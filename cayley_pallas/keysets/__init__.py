@@ -1,0 +1,1 @@
+"""Sorted sets of keys: on the host, on disk, on a device or over many."""

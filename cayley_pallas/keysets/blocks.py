@@ -1,0 +1,182 @@
+"""Sorted keys in blocks, each of which is in host memory or in a temporary file."""
+
+import os
+import re
+import tempfile
+import threading
+import weakref
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.errors import FileError
+
+_BYTES_AT_ONCE = 1 << 24  # so that Ctrl-C is seen while a slow disk works
+_FENCE = 1024  # One first word in this many stays in memory, so a search reads one stretch.
+
+
+def spill_folder() -> str:
+    if chosen := os.environ.get("CAYLEY_PALLAS_SPILL_DIR"):
+        return os.path.expanduser(chosen)
+    folder = tempfile.gettempdir()
+    with suppress(OSError):  # Where /tmp is held in memory, spilling to it would free nothing.
+        in_memory = re.search(r"^\S+ /tmp tmpfs ", Path("/proc/mounts").read_text(), re.M)
+        if folder == "/tmp" and in_memory and os.access("/var/tmp", os.W_OK):
+            return "/var/tmp"
+    return folder
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(
+            f"cannot spill to {spill_folder()}: {error.strerror or error}. "
+            "Set CAYLEY_PALLAS_SPILL_DIR to a folder with room, or raise memory_limit"
+        ) from error
+
+
+class SpillFile:
+    """A file with no name, which the system removes however the process ends. Opened on use."""
+
+    def __init__(self) -> None:
+        self._file: Any = None
+        self._lock = threading.Lock()
+        self.size = 0
+
+    def write(self, offset: int, words: np.ndarray) -> None:
+        with self._lock, _explained():
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(  # noqa: SIM115
+                    prefix="cayley-pallas-", dir=spill_folder(), buffering=0
+                )
+                weakref.finalize(self, self._file.close)
+            self._file.seek(offset)
+            rest = np.ascontiguousarray(words).view(np.uint8).data
+            while rest:
+                rest = rest[self._file.write(rest[:_BYTES_AT_ONCE]) :]
+            self.size = max(self.size, offset + words.nbytes)
+
+    def read_into(self, offset: int, words: np.ndarray) -> None:
+        with self._lock, _explained():
+            self._file.seek(offset)
+            rest = words.view(np.uint8).data
+            while rest:
+                if not (count := self._file.readinto(rest[:_BYTES_AT_ONCE])):
+                    raise OSError("the file has been cut short")
+                rest = rest[count:]
+
+    def mapped(self, shape: tuple[int, int]) -> np.ndarray:
+        with _explained():
+            return np.asarray(np.memmap(self._file, np.uint32, "r", shape=shape))
+
+
+class Block:
+    """At least one key. One thread may read it while another spills it."""
+
+    def __init__(self, keys: np.ndarray, file: SpillFile) -> None:
+        self.count = keys.shape[1]
+        self._keys: np.ndarray | None = keys
+        self._fences = keys[0, ::_FENCE].copy()
+        self._file, self._offset = file, 0
+
+    def spill(self) -> None:
+        if (keys := self._keys) is not None:
+            self._offset = self._file.size
+            for word, plane in enumerate(keys):
+                self._file.write(self._offset + 4 * word * self.count, plane)
+            self._keys = None
+
+    def read_into(self, start: int, out: np.ndarray) -> None:
+        """Fills (words, n) `out` with the first words of the keys from `start` on."""
+        if (keys := self._keys) is not None:
+            out[:] = keys[: len(out), start : start + out.shape[1]]
+            return
+        for word, plane in enumerate(out):
+            self._file.read_into(self._offset + 4 * (word * self.count + start), plane)
+
+    def rank(self, high: int) -> int:
+        start = max(0, int(self._fences.searchsorted(np.uint32(high))) - 1) * _FENCE
+        stretch = np.empty((1, min(_FENCE, self.count - start)), np.uint32)
+        self.read_into(start, stretch)
+        return start + int(stretch[0].searchsorted(np.uint32(high)))
+
+
+class Blocks:
+    """Serves as the `planes` of a KeySet. Converting it to an array reads all of it."""
+
+    def __init__(self, words: int, file: SpillFile | None = None) -> None:
+        self._words = words
+        self._file = file or SpillFile()
+        self._blocks: list[Block] = []
+        self._first_words: list[int] = []
+        self._starts = [0]
+
+    @property
+    def count(self) -> int:
+        return self._starts[-1]
+
+    def append(self, keys: np.ndarray) -> Block:
+        """Takes over at least one key, above all those before."""
+        self._blocks.append(Block(keys, self._file))
+        self._first_words.append(int(keys[0, 0]))
+        self._starts.append(self.count + keys.shape[1])
+        return self._blocks[-1]
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        out = np.empty((self._words, stop - start), np.uint32)
+        at, index = start, bisect_right(self._starts, start) - 1
+        while at < stop:
+            end = min(stop, self._starts[index + 1])
+            self._blocks[index].read_into(
+                at - self._starts[index], out[:, at - start : end - start]
+            )
+            at, index = end, index + 1
+        return out
+
+    def rank(self, high: int) -> int:
+        """The number of keys whose first word is below `high`, which may be 2^32."""
+        if high >> 32:
+            return self.count
+        index = bisect_left(self._first_words, high) - 1
+        return self._starts[index] + self._blocks[index].rank(high) if index >= 0 else 0
+
+    def starting_with(self, high: int) -> np.ndarray:
+        return self.read(self.rank(high), self.rank(high + 1))
+
+    def starting_with_any(self, highs: np.ndarray) -> np.ndarray:
+        """The keys that have one of these first words, in order."""
+        return np.concatenate([*map(self.starting_with, np.unique(highs).tolist())], axis=1)
+
+    def __len__(self) -> int:
+        return self._words
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.read(0, self.count)
+
+
+def is_sharded(keys: KeySet) -> bool:
+    """A set that is spread over devices has no planes to touch; it gives its keys in parts."""
+    return hasattr(keys.planes, "on_this_host")
+
+
+def chunks(keys: KeySet, size: int) -> Iterator[np.ndarray]:
+    """The keys in order, as (words, n) arrays with n from 1 to `size`. Do not write to them."""
+    if is_sharded(keys):
+        for part in keys.parts():  # type: ignore[attr-defined]
+            yield from (part[:, start : start + size] for start in range(0, part.shape[1], size))
+        return
+    # A device's keys are fetched once. Others are not held, as a Spiller may move them meanwhile.
+    fetched = None if isinstance(keys.planes, Blocks | np.ndarray) else keys.to_numpy()
+    for start in range(0, keys.count, size):
+        stop = min(start + size, keys.count)
+        if isinstance(keys.planes, Blocks):
+            yield keys.planes.read(start, stop)
+        else:
+            yield (keys.to_numpy() if fetched is None else fetched)[:, start:stop]

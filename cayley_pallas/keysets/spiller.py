@@ -1,0 +1,127 @@
+"""Keeps the key sets of a search within a share of memory, by moving the oldest to disk."""
+
+import weakref
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.keysets.blocks import Block, Blocks, SpillFile, chunks, is_sharded
+
+_MOST_CHUNK_BYTES = 1 << 24
+_UNTRACKED_BYTES = 2048
+
+
+class Spiller:
+    """Knows the sets weakly: one that nobody holds any more is gone, from the disk too."""
+
+    def __init__(self, words: int, share: int, counts_accelerators: bool = True) -> None:
+        self._counts_accelerators = counts_accelerators
+        self.share = share
+        self.spilled_bytes = 0
+        self._words = words
+        self._kept_bytes = 0
+        # Whole sets and blocks in memory, oldest first, with their sizes.
+        self._held: weakref.WeakKeyDictionary[KeySet | Block, int] = weakref.WeakKeyDictionary()
+
+    @property
+    def held_bytes(self) -> int:
+        return self._kept_bytes + (sum(self._held.values()) if self._held else 0)
+
+    @property
+    def chunk_size(self) -> int:
+        """A number of keys that is small beside the share."""
+        return max(1, min(self.share // 8, _MOST_CHUNK_BYTES) // (4 * self._words))
+
+    def track(self, keys: KeySet) -> KeySet:
+        """Takes charge of a set that an engine has made."""
+        if (size := self._weight(keys)) > _UNTRACKED_BYTES:
+            self._held[keys] = size
+            self._spill_down()
+        return keys
+
+    def collect(self, parts: Iterable[np.ndarray], file: SpillFile | None = None) -> KeySet:
+        """Joins (words, n) arrays, in key order, into a set that need not fit in memory."""
+        blocks = Blocks(self._words, file)
+        for part in parts:
+            if part.size:
+                # A view would keep its padding, or a device's buffer, alive.
+                whole = isinstance(part.base, np.ndarray) and part.base.size == part.size
+                part = part if whole or part.base is None else part.copy()
+                self._held[blocks.append(part)] = part.nbytes
+            del part
+            self._spill_down()
+        return KeySet(blocks, blocks.count)
+
+    def bring_in(self, sets: Sequence[KeySet]) -> bool:
+        """Puts each set in one array, and says so; unless together they would not fit."""
+        if self._kept_bytes + sum(map(self._weight, sets)) > self.share:
+            return False
+        for keys in sets:
+            if not is_sharded(keys) and isinstance(keys.planes, Blocks):
+                size = 4 * self._words * keys.count
+                keys.move_to(np.asarray(keys.planes))
+                self._held[keys] = size
+                self._spill_down(spare=sets)
+        return True
+
+    def in_blocks(self, keys: KeySet) -> Blocks:
+        """The set's keys on the host, readable by range. They leave the device."""
+        if not keys.count:
+            return Blocks(self._words)
+        if is_sharded(keys):
+            keys.move_to(self.collect(chunks(keys, self.chunk_size)).planes)
+        elif not isinstance(keys.planes, Blocks):
+            self._held[self._as_block(keys)] = 4 * self._words * keys.count
+        return keys.planes
+
+    def keep(self, keys: KeySet) -> np.ndarray:
+        """A lasting (words, count) copy for a result. A large one is mapped from a file."""
+        shape, size = (self._words, keys.count), 4 * self._words * keys.count
+        if size <= _UNTRACKED_BYTES:
+            self._kept_bytes += size if 2 * self._kept_bytes < self.share else 0
+            return keys.to_numpy().copy()
+        start, parts = 0, chunks(keys, self.chunk_size)
+        if 4 * (self._kept_bytes + size) <= self.share:
+            self._kept_bytes += size
+            copy = np.empty(shape, np.uint32)
+            for part in parts:
+                copy[:, start : start + part.shape[1]] = part
+                start += part.shape[1]
+            self._spill_down()
+            return copy
+        file = SpillFile()
+        for part in parts:
+            for word, plane in enumerate(part):
+                file.write(4 * (word * keys.count + start), plane)
+            start += part.shape[1]
+        self.spilled_bytes += size
+        return file.mapped(shape)
+
+    def _weight(self, keys: KeySet) -> int:
+        """The bytes of the share that a set takes when it is in one piece."""
+        if is_sharded(keys):  # Its engine keeps to the limit on each device.
+            return 0
+        device = None if self._counts_accelerators else getattr(keys.planes, "device", None)
+        return 4 * self._words * keys.count if getattr(device, "platform", "cpu") == "cpu" else 0
+
+    def _as_block(self, keys: KeySet) -> Block:
+        """Turns a whole set, which is not empty, into one block on the host."""
+        blocks, array = Blocks(self._words), keys.to_numpy()
+        block = blocks.append(array if isinstance(keys.planes, np.ndarray) else array.copy())
+        keys.move_to(blocks)
+        self._held.pop(keys, None)
+        return block
+
+    def _spill_down(self, spare: Sequence[KeySet] = ()) -> None:
+        excess = self.held_bytes - self.share
+        for held in list(self._held) if excess > 0 else ():
+            if held in spare:
+                continue
+            size = self._held[held]
+            (self._as_block(held) if isinstance(held, KeySet) else held).spill()
+            self._held.pop(held, None)
+            self.spilled_bytes += size
+            excess -= size
+            if excess <= 0:
+                return

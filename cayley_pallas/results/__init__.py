@@ -1,0 +1,1 @@
+"""What a search gives its user: layers, the result, and its exports."""

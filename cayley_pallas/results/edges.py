@@ -1,0 +1,96 @@
+"""The part of a graph that a search reached, as explicit vertices and edges."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cayley_pallas.errors import EntryOverflowError, InputError
+from cayley_pallas.extras import import_extra
+from cayley_pallas.graphs import keys
+from cayley_pallas.graphs.graph import Graph, apply_generator
+from cayley_pallas.graphs.packing import Packing
+
+if TYPE_CHECKING:
+    from cayley_pallas.results.result import BfsResult
+
+MAX_EXPORTED_ENTRIES = 100_000_000  # States, times the larger of their length and degree.
+
+
+def _neighbour_keys(
+    graph: Graph, packing: Packing, states: np.ndarray, generator: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the states whose neighbour fits in 64 bits, and the keys of those."""
+    try:
+        sources, moved = np.arange(len(states)), apply_generator(graph, generator, states)
+    except EntryOverflowError:
+        matrix = graph.generators[generator].astype(object)
+        exact = (matrix @ states.reshape(len(states), len(matrix), -1)).reshape(states.shape)
+        sources = np.flatnonzero(packing.fits(exact))
+        moved = exact[sources]
+    return sources, keys.hash_words(packing.pack(moved))
+
+
+def _vertex_keys(result: BfsResult) -> np.ndarray:
+    """The keys of all layers, one after another. Those that were not stored are found again."""
+    graph, packing = result.graph, result.layers.packing
+    if result.num_states * max(graph.central_state.size, len(graph.names)) > MAX_EXPORTED_ENTRIES:
+        raise InputError(
+            f"{result.num_states:,} states of this graph are too many to export; "
+            "cut the search short with max_diameter"
+        )
+    layers: list[np.ndarray] = []
+    for depth in range(len(result.layer_sizes)):
+        if depth in result.layers:
+            layers.append(result.layers.keys_by_depth[depth])
+            continue
+        states = packing.unpack(keys.unhash_words(layers[-1]))
+        found = [_neighbour_keys(graph, packing, states, i)[1] for i in range(len(graph.names))]
+        layer = keys.sorted_unique(np.hstack(found))
+        for earlier in layers:
+            layer = layer[:, keys.find(earlier, layer) < 0]
+        layers.append(layer)
+    return np.hstack(layers)
+
+
+def vertices(result: BfsResult) -> np.ndarray:
+    return result.layers.packing.unpack(keys.unhash_words(_vertex_keys(result)))
+
+
+def edges(result: BfsResult, states: np.ndarray) -> np.ndarray:
+    """(count, 3) source, target and generator of each edge between `states`, by source."""
+    graph, packing = result.graph, result.layers.packing
+    own_keys = keys.hash_words(packing.pack(states))
+    by_key = np.lexsort(own_keys[::-1])
+    ordered = np.ascontiguousarray(own_keys[:, by_key])
+    targets = np.full((len(states), len(graph.names)), -1, np.int64)
+    for generator in range(len(graph.names)):
+        sources, moved = _neighbour_keys(graph, packing, states, generator)
+        places = keys.find(ordered, moved)
+        targets[sources, generator] = np.where(places < 0, -1, by_key[places])
+    sources, generators = np.nonzero(targets >= 0)
+    return np.stack([sources, targets[sources, generators], generators], axis=1)
+
+
+def adjacency_matrix(result: BfsResult) -> Any:
+    from scipy.sparse import csr_array
+
+    sources, targets, _ = edges(result, vertices(result)).T
+    ones = np.ones(len(sources), np.int64)
+    return csr_array((ones, (sources, targets)), shape=(result.num_states,) * 2)
+
+
+def to_networkx(result: BfsResult, directed: bool | None) -> Any:
+    networkx = import_extra("networkx", "networkx")
+    if directed is None:
+        directed = not result.graph.inverse_closed
+    network = networkx.DiGraph() if directed else networkx.Graph()
+    states = vertices(result)
+    distances = np.repeat(np.arange(len(result.layer_sizes)), result.layer_sizes).tolist()
+    for index, state in enumerate(states.reshape(len(states), -1).tolist()):
+        network.add_node(index, distance=distances[index], state=tuple(state))
+    for source, target, generator in edges(result, states).tolist():
+        if not network.has_edge(source, target):
+            network.add_edge(source, target, generator=result.graph.names[generator])
+    return network

@@ -1,0 +1,75 @@
+"""Draws growth with Matplotlib, which is loaded only here."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.extras import import_extra
+from cayley_pallas.files.paths import AnyPath, as_path, check_writable, writing
+from cayley_pallas.results.growth import label, summary
+
+if TYPE_CHECKING:
+    from cayley_pallas.results.result import BfsResult
+
+_FIGURE = {"figsize": (7.0, 4.2), "layout": "constrained"}
+_MAX_MARKERS = 80
+_CYCLE_COLOURS = 10
+
+
+def picture_format(path: AnyPath) -> str:
+    """The format that a path asks for. Raises now what drawing into it would raise later."""
+    bases = import_extra("matplotlib.backend_bases", "plot")
+    suffix = as_path(path).suffix[1:].lower()
+    if suffix not in bases.FigureCanvasBase.get_supported_filetypes():
+        raise InputError(
+            f"cannot tell a picture's format from {path}; end it in .png, .svg or .pdf"
+        )
+    check_writable(path)
+    return suffix
+
+
+def plot_growth(results: Sequence[BfsResult], path: AnyPath | None, axes: Any, log: bool) -> Any:
+    """Draws one curve for each result, saves the picture if there is a path, and returns axes."""
+    suffix = None if path is None else picture_format(path)
+    if axes is None and path is None:
+        axes = import_extra("matplotlib.pyplot", "plot").figure(**_FIGURE).add_subplot()
+    elif axes is None:  # A figure that pyplot does not know needs no screen, and no closing.
+        axes = import_extra("matplotlib.figure", "plot").Figure(**_FIGURE).add_subplot()
+    shades = import_extra("matplotlib", "plot").colormaps["viridis"]
+    for i, result in enumerate(results):
+        axes.plot(
+            result.layer_sizes,
+            marker="o" if result.diameter < _MAX_MARKERS else None,
+            markersize=3.5,
+            color=shades(0.9 * i / len(results)) if len(results) > _CYCLE_COLOURS else None,
+            label=_literal(label(result) + " (partial)" * (not result.completed)),
+        )
+    axes.set(xlabel="Distance", ylabel="States", yscale="log" if log else "linear")
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    if not log:
+        axes.set_ylim(bottom=0, auto=True)
+        axes.yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.grid(True, alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    if len(axes.lines) == 1:
+        lines = [label(results[0]), summary(results[0])]
+        axes.set_title(_literal("\n".join(textwrap.fill(line, 70) for line in lines)), fontsize=11)
+    else:
+        axes.set_title("Growth", fontsize=11)
+        columns = 1 + (len(axes.lines) - 1) // 20
+        axes.legend(
+            loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8, ncols=columns
+        )
+    if path is not None:
+        with writing(path) as file:
+            axes.figure.savefig(file, format=suffix, dpi=150)
+    return axes
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would typeset text between dollar signs, and hide a label that starts with _."""
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")

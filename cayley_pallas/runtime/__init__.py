@@ -1,0 +1,1 @@
+"""What this machine offers: memory, devices, caches, threads, signals and a status line."""

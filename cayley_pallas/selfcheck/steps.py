@@ -1,0 +1,180 @@
+"""Checks a seeded sample of what an engine has made. docs/checks.md says what that can find.
+
+Every choice follows from what all hosts have, so that all read the same keys.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.errors import BadLayerError, EntryOverflowError, SelfCheckError
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.packing import Packing
+from cayley_pallas.keysets.blocks import Blocks, chunks
+from cayley_pallas.keysets.lookup import contains, take
+from cayley_pallas.selfcheck.samples import Samples, samples_of
+from cayley_pallas.selfcheck.survey import Hole, Survey, spread, survey
+
+
+class Sampling(NamedTuple):
+    large_step: int  # From this many candidates on, a step is checked.
+    candidates_per_sample: int
+    least: int
+
+
+ON_CPU = Sampling(1 << 20, 1 << 18, 64)  # A check takes a millisecond at least.
+ON_DEVICE = Sampling(1 << 12, 1 << 14, 512)  # So the sample meets each of a chip's tiles.
+_MOST_SAMPLE = 1 << 14
+_MERGED_PER_CANDIDATE = 4  # A merge handles this many keys in the time that a step takes for one.
+_THINNER_ON_DISK = 4
+_MOST_ENTRIES = 1 << 20  # of decoded states at a time
+_HITS_IN_A_HOLE = 16  # how many of its lost keys to expect among the neighbours that are tried
+_CANDIDATES_PER_TRY, _TRIES_ALWAYS = 1 << 10, 1 << 14  # They bound the cost of a false alarm.
+
+
+class StepChecker:
+    """The checks of one search. `depth` is that of the layer that is being made."""
+
+    def __init__(self, graph: Graph, packing: Packing, first: KeySet) -> None:
+        self._graph, self._packing, self._first = graph, packing, first
+        self._generators = len(graph.generators)
+        self._most_states = max(2, _MOST_ENTRIES // graph.central_state.size)
+        self._what = ""
+        self.depth = 1
+        self.passed: list[str] = []  # by the latest step
+        self.steps = self.merges = self.sampled = 0
+        self.seconds = 0.0
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return samples_of(self._graph, self._packing, chunks(self._first, self._most_states))
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
+
+    def check_step(
+        self, frontier: KeySet, seen: Sequence[KeySet], new: KeySet, engine: str
+    ) -> None:
+        """Raises SelfCheckError unless `new` looks like the frontier's neighbours less `seen`."""
+        self.passed = []
+        if not (size := self._sample_size(frontier.count * self._generators, new, engine)):
+            return
+        started, self._what = time.perf_counter(), f"layer {self.depth}, from the {engine} engine"
+        fresh, hole = np.zeros((self._packing.words, 0), np.uint32), None
+        if new.count:
+            fresh, _, hole = self._ascending(new, size)
+        neighbours, sources = self._moves(frontier, fresh, size)
+        if hole:
+            neighbours = np.hstack([neighbours, self._neighbours_in(hole, frontier)[:, :size]])
+
+        # Each set is asked once, since it may be on a device or on disk.
+        asked = np.hstack([fresh, neighbours[:, ~contains(new, neighbours)]])
+        in_frontier = contains(frontier, np.hstack([asked, sources]))
+        visited = in_frontier[: asked.shape[1]]
+        for old in seen:
+            if old is not frontier:
+                visited |= contains(old, asked)
+        self._expect(~visited[: fresh.shape[1]], "sampled states were visited before")
+        if lost := np.count_nonzero(~visited[fresh.shape[1] :]):
+            self._fail(
+                f"{lost} of {neighbours.shape[1]} sampled neighbours of the layer before are "
+                "neither in it nor visited"
+            )
+        reached = np.asarray(in_frontier[asked.shape[1] :].reshape(-1, self._generators).any(1))
+        self._expect(reached, "sampled states have no neighbour in the layer before")
+
+        self.passed = ["ascending", "valid", "unvisited"] * bool(new.count) + ["complete"]
+        self.passed += ["reached"] * bool(reached.size)
+        self.steps, self.sampled = self.steps + 1, self.sampled + size
+        self.seconds += time.perf_counter() - started
+
+    def check_merge(self, parts: Sequence[KeySet], whole: KeySet, engine: str) -> None:
+        """Raises SelfCheckError unless `whole` looks like the union of disjoint sets."""
+        count = sum(keys.count for keys in parts)
+        self._what = f"a merge of layers before {self.depth}, from the {engine} engine"
+        if whole.count != count:
+            self._fail(f"it has {whole.count:,} states, and not {count:,}")
+        if not (size := self._sample_size(count // _MERGED_PER_CANDIDATE, whole, engine)):
+            return
+        started = time.perf_counter()
+        self._ascending(whole, size)
+        places = [
+            spread(keys.count, 1 + size * keys.count // count, self._random) for keys in parts
+        ]
+        given = np.hstack([*map(take, parts, places)])
+        self._expect(contains(whole, given), "sampled states of those layers are not in it")
+        self.merges, self.sampled = self.merges + 1, self.sampled + size
+        self.seconds += time.perf_counter() - started
+
+    def _sample_size(self, candidates: int, result: KeySet, engine: str) -> int:
+        sampling = ON_CPU if engine == "cpu" else ON_DEVICE
+        if candidates < sampling.large_step:
+            return 0
+        size = min(max(candidates // sampling.candidates_per_sample, sampling.least), _MOST_SAMPLE)
+        size //= _THINNER_ON_DISK if isinstance(result.planes, Blocks) else 1
+        return min(size, self._most_states)
+
+    def _ascending(self, keys: KeySet, size: int) -> Survey:
+        found = survey(keys, size // 2, self._random)
+        if places := found.disorder:
+            self._fail(f"its keys do not ascend from position {places[0]:,} to {places[1]:,}")
+        return found
+
+    def _some_moves(self, frontier: KeySet, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Keys of the frontier, and generators, that together give about `size` neighbours."""
+        moves = self._graph.generators
+        if self._generators > size:
+            moves = moves[self._random.choice(self._generators, size, replace=False)]
+        return take(frontier, spread(frontier.count, -(-size // len(moves)), self._random)), moves
+
+    def _moves(self, frontier: KeySet, fresh: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
+        """Some neighbours of the frontier, and all keys that lead to some of `fresh`.
+
+        On the way it checks that the keys which it starts from are states.
+        """
+        parents, moves = self._some_moves(frontier, size)
+        samples, split, both = self._samples, parents.shape[1], np.hstack([parents, fresh])
+        states = samples.decode(both)
+        self._check_valid(samples.could_be_reached(states), split)
+        forwards, backwards = samples.moved(states[:split], moves), states[:0]
+        # Going back takes every generator, which must be few beside the step's candidates.
+        affordable = self._generators <= min(max(size, frontier.count), self._most_states)
+        if fresh.size and affordable and samples.inverses is not None:
+            with suppress(EntryOverflowError):
+                backwards = samples.moved(states[split :: self._generators], samples.inverses)
+        encoded = samples.encode(np.concatenate([states, forwards, backwards]))
+        again, moved = encoded[:, : len(states)], encoded[:, len(states) :]
+        self._check_valid((again == both).all(axis=0), split)  # It sees bits outside the fields.
+        return moved[:, : len(forwards)], moved[:, len(forwards) :]
+
+    def _neighbours_in(self, hole: Hole, frontier: KeySet) -> np.ndarray:
+        """A plain sample would seldom meet one lost tile among thousands."""
+        candidates, samples, found = frontier.count * self._generators, self._samples, []
+        affordable = max(_TRIES_ALWAYS, candidates // _CANDIDATES_PER_TRY)
+        tries = min(int(_HITS_IN_A_HOLE * candidates / hole.lacking) + 1, affordable)
+        for done in range(0, tries, self._most_states):
+            parents, moves = self._some_moves(frontier, min(tries - done, self._most_states))
+            keys = samples.encode(samples.moved(samples.decode(parents), moves))
+            found.append(keys[:, (keys[0] >= hole.low) & (keys[0] <= hole.high)])
+        return np.hstack(found)
+
+    def _check_valid(self, valid: np.ndarray, parents: int) -> None:
+        if not valid[:parents].all():
+            raise BadLayerError(
+                f"the self-check failed on layer {self.depth - 1}: some of its keys decode to no "
+                "state of this search, so that layer is wrong, and perhaps earlier ones"
+            )
+        self._expect(valid[parents:], "sampled keys decode to no state of this search")
+
+    def _expect(self, good: np.ndarray, otherwise: str) -> None:
+        if not good.all():
+            self._fail(f"{np.count_nonzero(~good)} of {len(good)} {otherwise}")
+
+    def _fail(self, finding: str) -> NoReturn:
+        raise SelfCheckError(f"the self-check failed on {self._what}: {finding}")

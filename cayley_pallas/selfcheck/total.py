@@ -1,0 +1,94 @@
+"""Holds the number of states that a search finds against the number that group theory gives."""
+
+import time
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from cayley_pallas.errors import WrongTotalError
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.packing import Packing, PermutationPacking
+from cayley_pallas.groups.order import Arrangements, arrangements_of, count_within
+
+# Effort is in products of permutations, of about a microsecond each.
+_FREE_EFFORT = 3000
+_CANDIDATES_PER_EFFORT = 30_000  # So the count takes at most a hundredth of the search's time.
+_CANDIDATES_PER_STEP = 30_000  # what a step costs however small it is
+# Less work than this does not pay for the group's order, unless something looks wrong.
+_SMALL_SEARCH = 1 << 22
+_FIRST_LOOK, _LOOKS_APART = 1 << 26, 8
+_MOST_POINTS = 2048  # Beyond this, even the factorials take milliseconds.
+BY_ORDER, BY_ARRANGEMENTS = "group order", "arrangements"
+
+
+def cheap_arrangements(packing: Packing, start: np.ndarray) -> Arrangements | None:
+    if isinstance(packing, PermutationPacking) and len(start) <= _MOST_POINTS:
+        return arrangements_of(packing.orbits, start)
+    return None
+
+
+def fills(arrangements: Arrangements | None, states: int, completed: bool) -> bool:
+    """Whether a search is complete, and has found every arrangement.
+
+    Raises:
+        WrongTotalError: No group of permutations of these positions gives that many states.
+    """
+    if arrangements is None:
+        return False
+    if states > arrangements.states:
+        _fail(states, f"its labels have only {arrangements.states:,} arrangements")
+    if completed and arrangements.permutations % states:  # Lagrange's theorem
+        _fail(states, "that does not divide the order of any group on its positions")
+    return completed and states == arrangements.states
+
+
+class TotalChecker:
+    """For a search from one state. A faulty search may never end, so it also looks on the way."""
+
+    def __init__(self, graph: Graph, packing: Packing, start: np.ndarray) -> None:
+        self._graph, self._packing, self._start = graph, packing, start
+        self._exact: int | None = None
+        self._next_look = _FIRST_LOOK
+        self.confirmed_by: str | None = None
+        self.seconds = 0.0
+
+    @cached_property
+    def _arrangements(self) -> Arrangements | None:
+        return cheap_arrangements(self._packing, self._start)
+
+    def check(self, expanded: int, new: int, steps: int) -> None:
+        """Raises WrongTotalError if there are too many states, or too few and none is new."""
+        states, completed = expanded + new, not new
+        work = expanded * len(self._graph.generators) + steps * _CANDIDATES_PER_STEP
+        if completed or work >= self._next_look or self._contradicts(states, completed):
+            started, self._next_look = time.perf_counter(), _LOOKS_APART * work
+            self.confirmed_by = self._look(states, work, completed)
+            self.seconds += time.perf_counter() - started
+
+    def _look(self, states: int, work: int, completed: bool) -> str | None:
+        is_small = completed and work < _SMALL_SEARCH
+        if is_small and self._arrangements and states == self._arrangements.states:
+            return BY_ARRANGEMENTS
+        if self._exact is None:
+            effort = _FREE_EFFORT + work // _CANDIDATES_PER_EFFORT
+            self._exact = count_within(self._graph, self._start, effort)
+        if self._contradicts(states, completed):  # The quick count may be the one that is wrong.
+            self._exact = count_within(self._graph, self._start, None)
+        if self._contradicts(states, completed):
+            _fail(states, f"the order of the group gives {self._exact:,}")
+        if self._exact is None:
+            return BY_ARRANGEMENTS if fills(self._arrangements, states, completed) else None
+        return BY_ORDER if completed else None
+
+    def _contradicts(self, states: int, completed: bool) -> bool:
+        if self._exact is None:
+            return False
+        return states != self._exact if completed else states > self._exact
+
+
+def _fail(states: int, truth: str) -> NoReturn:
+    raise WrongTotalError(
+        f"the self-check failed on the total: the search found {states:,} "
+        f"state{'s' * (states != 1)}, but {truth}, so none of its layers can be trusted"
+    )

@@ -1,0 +1,1 @@
+"""Beam search, which keeps only the states that a predictor likes best."""

@@ -1,0 +1,122 @@
+"""Runs beam search on JAX's default device, in capacities that never change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+
+from cayley_pallas.engines.interface import KeySet
+from cayley_pallas.engines.pallas.engine import device_ladder
+from cayley_pallas.engines.pallas.tables import kernel_moves
+from cayley_pallas.engines.xla.one_device import reference_moves
+from cayley_pallas.graphs import keys
+from cayley_pallas.graphs.actions import Action
+from cayley_pallas.kernels import tiles
+from cayley_pallas.kernels.config import Config
+from cayley_pallas.kernels.step import step as kernel_step
+from cayley_pallas.reference.dedup import Counted
+from cayley_pallas.reference.step import Moves
+from cayley_pallas.reference.step import step as reference_step
+from cayley_pallas.runtime.jax_runtime import prepare_jax
+from cayley_pallas.solving.beam.jitted_step import Program, beam_step, call_jitted
+from cayley_pallas.solving.beam.on_host import Step, Task
+from cayley_pallas.solving.beam.predictors import nan_error
+
+
+class DeviceStepper:
+    """Expands with the Pallas kernels if it is given their `config`, and otherwise with XLA."""
+
+    def __init__(self, task: Task, action: Action, config: Config | None) -> None:
+        prepare_jax()
+        self._task = task
+        unit = max(task.scorer.batch, config.tile_keys if config else 1)  # Both are powers of two.
+        self.capacity = task.width + -task.width % unit
+        moves = reference_moves(action)
+        expand = Partial(_expand_with_xla, moves, np.int32(action.generators))
+        if config is not None:
+            # Whole keys are compared, so that no step has to be repeated after a collision.
+            exact = replace(config, compare_all_words=True)
+            expand = Partial(_ExpandWithPallas(action.generators, exact), kernel_moves(action))
+        self.program = jax.device_put(
+            Program(
+                expand,
+                task.scorer.on_device,
+                moves if task.scorer.per_move else None,
+                task.goal,
+                np.float32(task.wildcards),
+                np.int32(task.width),
+            )
+        )
+
+    def __call__(self, recent: Sequence[KeySet]) -> Step:
+        task = self._task
+        outcome = beam_step(self.program, self._counted(recent), task.scorer.batch)
+        kept = outcome.beam.keys
+        outcome = jax.device_get(outcome._replace(beam=outcome.beam.size))
+        fresh, beam = int(outcome.fresh), KeySet(kept, int(outcome.beam))
+        if outcome.reached.size or not fresh:
+            return Step(fresh, 0, beam, reached=outcome.reached.keys[:, 0] if fresh else None)
+        if outcome.unscored.size:
+            raise nan_error(task.packing.unpack(keys.unhash_words(outcome.unscored.keys))[0])
+        scored = recent[0].count if task.scorer.per_move else fresh
+        return Step(fresh, scored, beam, float(outcome.best_score))
+
+    def expand(self, _: KeySet, recent: Sequence[KeySet]) -> KeySet:
+        """Only the expansion of `recent[0]`, for a predictor that must run on the host."""
+        counted = self._counted(recent)
+        fresh = call_jitted(self.program.expand, counted[0], counted)
+        return KeySet(fresh.keys, int(fresh.size))
+
+    def _counted(self, recent: Sequence[KeySet]) -> list[Counted]:
+        def padded(planes: Any) -> jax.Array:
+            if isinstance(planes, np.ndarray):
+                planes = np.pad(planes, ((0, 0), (0, self.capacity - planes.shape[1])))
+            return jnp.asarray(planes)
+
+        beams: list[Any] = [Counted(padded(beam.planes), jnp.int32(beam.count)) for beam in recent]
+        return beams + [Counted(beams[0].keys, jnp.int32(0))] * (self._task.history - len(beams))
+
+
+def create_device_stepper(task: Task, action: Action, engine: str) -> DeviceStepper:
+    """`engine` is "pallas" or "xla"."""
+    config = device_ladder(action.words)[0].config if engine == "pallas" else None
+    return DeviceStepper(task, action, config)
+
+
+def _expand_with_xla(
+    moves: Moves, generators: jax.Array, beam: Counted, recent: Sequence[Counted]
+) -> Counted:
+    return reference_step(beam, recent, moves, generators, keys.MIX)
+
+
+@dataclass(frozen=True)
+class _ExpandWithPallas:
+    generators: int
+    config: Config
+
+    def __call__(self, moves: Any, beam: Counted, recent: Sequence[Counted]) -> Counted:
+        config, (words, capacity) = self.config, beam.keys.shape
+        beam_tiles = capacity // config.tile_keys
+        piece_tiles = beam_tiles * self.generators
+
+        def in_tiles(layer: Counted) -> tiles.Tiled:
+            planes = layer.keys.reshape(config.shape(words, beam_tiles))
+            return tiles.tiled(planes, jnp.asarray(layer.size), config)
+
+        fresh = kernel_step(
+            in_tiles(beam),
+            list(map(in_tiles, recent)),
+            moves,
+            *map(np.int32, (self.generators, 0, piece_tiles)),
+            piece_tiles=piece_tiles,
+            out_tiles=piece_tiles + 1,
+            mix=keys.MIX,
+            config=config,
+        ).result
+        return Counted(
+            fresh.keys.reshape(words, -1), fresh.size[0] * config.tile_keys + fresh.size[1]
+        )

@@ -1,0 +1,103 @@
+"""One step of beam search that keeps its keys on the host."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.graphs import keys
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.neighbours import Neighbours
+from cayley_pallas.graphs.packing import Packing
+from cayley_pallas.solving.beam.hamming import Hamming
+from cayley_pallas.solving.beam.predictors import Scorer, nan_error
+
+Expand = Callable[[KeySet, Sequence[KeySet]], KeySet]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What stays the same through a search."""
+
+    graph: Graph
+    packing: Packing
+    scorer: Scorer
+    goal: Hamming
+    wildcards: int
+    width: int
+    history: int
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    fresh: int  # The distinct neighbours that are in no recent beam.
+    scored: int  # The states that the predictor was given.
+    beam: KeySet
+    best_score: float = np.nan
+    reached: np.ndarray | None = None  # The key of the first fresh state that is a goal.
+
+
+class HostStepper:
+    def __init__(self, task: Task, expand: Expand) -> None:
+        self._task, self._expand = task, expand
+        self._neighbours = Neighbours(task.graph, task.packing) if task.scorer.per_move else None
+
+    def __call__(self, recent: Sequence[KeySet]) -> Step:
+        """Advances `recent[0]`, the newest of the recent beams."""
+        expanded = self._expand(recent[0], recent)
+        fresh = expanded.to_numpy()
+        reached = self._first_goal(fresh)
+        if reached is not None or not expanded.count:
+            return Step(expanded.count, 0, expanded, reached=reached)
+        if self._neighbours:
+            scores = self._scores_by_move(self._neighbours, recent[0].to_numpy(), fresh)
+        else:
+            scores = self._scores(fresh)
+        beam = key_set(np.compress(_lowest(scores, self._task.width), fresh, axis=1))
+        scored = recent[0].count if self._neighbours else expanded.count
+        return Step(expanded.count, scored, beam, float(scores.min()))
+
+    def _batches(self, layer: np.ndarray) -> list[np.ndarray]:
+        size = self._task.scorer.batch
+        return [layer[:, first : first + size] for first in range(0, layer.shape[1], size)]
+
+    def _first_goal(self, fresh: np.ndarray) -> np.ndarray | None:
+        goal, wildcards = self._task.goal, self._task.wildcards
+        if not wildcards:
+            target = keys.hash_words(goal.target)
+            return target[:, 0] if keys.find(fresh, target)[0] >= 0 else None
+        for batch in self._batches(fresh):
+            if (near := goal(keys.unhash_words(batch)) <= wildcards).any():
+                return batch[:, near.argmax()]
+        return None
+
+    def _scores(self, layer: np.ndarray) -> np.ndarray:
+        score = self._task.scorer.on_host
+        scores = np.concatenate([score(keys.unhash_words(b)) for b in self._batches(layer)])
+        if (wrong := np.isnan(scores)).any():
+            key = layer[:, np.nonzero(wrong)[0][:1]]
+            raise nan_error(self._task.packing.unpack(keys.unhash_words(key))[0])
+        return scores
+
+    def _scores_by_move(
+        self, neighbours: Neighbours, beam: np.ndarray, fresh: np.ndarray
+    ) -> np.ndarray:
+        """Gives each fresh state the lowest score of the moves that reach it."""
+        by_move = self._scores(beam)
+        scores = np.full(fresh.shape[1], np.inf, by_move.dtype)
+        for first in range(0, beam.shape[1], neighbours.chunk):
+            part = slice(first, first + neighbours.chunk)
+            index = keys.find(fresh, neighbours(beam[:, part]))
+            np.minimum.at(scores, index[index >= 0], by_move[part].T.ravel()[index >= 0])
+        return scores
+
+
+def _lowest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Marks the `count` lowest scores. Ties go to the first, which is the order of hashes."""
+    if len(scores) <= count:
+        return np.ones(len(scores), bool)
+    threshold = np.partition(scores, count - 1)[count - 1]
+    keep = scores < threshold
+    keep[np.flatnonzero(scores == threshold)[: count - np.count_nonzero(keep)]] = True
+    return keep

@@ -14,7 +14,7 @@ import time
 import jax
 import pytest
 
-from cayley_pallas.keysets.on_device import default_device
+from cayley_pallas.runtime.jax_devices import default_device
 
 
 @pytest.fixture

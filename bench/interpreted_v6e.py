@@ -15,7 +15,7 @@ from dataclasses import replace
 from unittest import mock
 
 import cayley_pallas as cp
-from cayley_pallas.engines.pallas import engine as pallas
+from cayley_pallas.engines.pallas import ladder
 from cayley_pallas.engines.pallas.ladder import Rung
 from cayley_pallas.kernels.blocks import tuned_config
 from cayley_pallas.runtime.host_memory import peak_resident_bytes
@@ -33,7 +33,7 @@ def main() -> int:
     points = parser.parse_args().points
     published, tiles = PANCAKES[points]
     config = replace(tuned_config("v6e", 2), mode="interpreted")
-    with mock.patch.object(pallas, "interpreted_ladder", lambda *_: [Rung(config, tiles)]):
+    with mock.patch.object(ladder, "interpreted_ladder", lambda *_: [Rung(config, tiles)]):
         result = cp.bfs(cp.families.pancake(points), engine="pallas")
     metrics, checks = result.metrics, result.metrics["checks"]
     print(result.layer_sizes)

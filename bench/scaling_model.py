@@ -89,8 +89,8 @@ def sharded_cost(search: Search, chips: Slice, ladder: list[Rung], build: Sharde
     counted, cost, step = count_sharded_search(search, ladder, chips.chips), Cost(), build.step
     for piece in counted.pieces:
         add_piece(piece, search, chips, build, cost)
-    for tiles in counted.passes:
-        step.add_kernel(dedup_run(*tiles), cost)
+    for _, (combining,) in counted.calls:
+        step.add_kernel(combining, cost)
         cost.cycles["xla"] += step.glue_cycles
         cost.cycles["links"] += round(chips.latency_seconds * CLOCK_HZ)
     for _, rung in counted.resized:  # XLA copies a set into the arrays of another rung.

@@ -17,8 +17,7 @@ from cayley_pallas.errors import (
 from cayley_pallas.files.load import load_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.results.layer import Layer
-from cayley_pallas.results.result import BfsResult
-from cayley_pallas.results.storage import load_result
+from cayley_pallas.results.result import BfsResult, load_result
 from cayley_pallas.search.bfs import bfs, bfs_layers
 from cayley_pallas.search.many import bfs_many
 from cayley_pallas.solving.beam.search import BeamResult, beam_search

@@ -44,12 +44,12 @@ class Report:
 
 def report() -> Report:
     """The devices that JAX can use, and whether its version is supported."""
+    from cayley_pallas.engines.choose import preferred_engine
     from cayley_pallas.runtime.jax_devices import (
         PLATFORMS,
         devices_of,
         hidden_accelerator,
         local,
-        preferred_engine,
     )
 
     platforms, missing = [], {}
@@ -76,7 +76,8 @@ def self_test(devices: Any = "all") -> float:
     Raises:
         SelfCheckError: The answer is wrong.
     """
-    from cayley_pallas.runtime.jax_devices import local, preferred_engine, select_devices
+    from cayley_pallas.engines.choose import preferred_engine
+    from cayley_pallas.runtime.jax_devices import local, select_devices
 
     started, chosen = time.perf_counter(), select_devices(devices)
     engine = preferred_engine(chosen)

@@ -1,6 +1,7 @@
 """The devices API and `cayley-pallas doctor`. Several devices are in engines/test_sharded.py."""
 
 import json
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,7 +98,9 @@ def test_ci_runs_the_oldest_and_the_newest_tested_jax():
         ("constraints", versions.OLDEST_JAX),
         ("newest", versions.NEWEST_TESTED_JAX),
     ):
-        assert f"\njax=={release}\n" in (ROOT / ".ci" / f"{file}.txt").read_text()
+        assert re.findall(r"\njax\S*==(.*)", (ROOT / ".ci" / f"{file}.txt").read_text()) == [
+            release
+        ]
 
 
 def install(monkeypatch, **packages):

@@ -1,6 +1,7 @@
-"""Imports run one way, so that each layer can be read without those above it."""
+"""Imports run one way, so that each part can be read without those above it."""
 
 import ast
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -8,34 +9,61 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 # Each part may import only itself and the parts on earlier lines.
 LAYERS = [
-    {"errors", "terminal", "versions", "kernels", "reference"},
+    {"errors", "terminal", "kernels", "reference"},
     {"extras", "graphs"},
-    {"families", "files"},
+    {"families", "files", "groups"},
+    {"runtime"},
+    {"keysets"},
+    {"method", "selfcheck", "results", "ops"},
     {"engines"},
-    {"search", "ops"},
+    {"search"},
     {"solving", "devices"},
     {"learn", "interop"},
     {"cli"},
+    {"__main__"},
 ]
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def modules():
+    """Each file of the package, by its name within it. The package's own is ()."""
+    for folder in "cayley_pallas", "kernels", "reference":
+        for path in (ROOT / folder).rglob("*.py"):
+            parts = path.relative_to(ROOT).with_suffix("").parts
+            yield tuple(part for part in parts if part not in ("cayley_pallas", "__init__")), path
+
+
+def imports_of(source, known):
+    """Also those within functions, and those that only a type checker follows."""
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
-            yield from (name[1] for name in names if name[0] == "cayley_pallas" and name[1:])
+            assert not getattr(node, "level", 0), "imports are absolute"
+            for package, *name in (f"{prefix}{alias.name}".split(".") for alias in node.names):
+                if package == "cayley_pallas":
+                    yield tuple(name) if tuple(name) in known else tuple(name[:-1])
 
 
-@pytest.mark.parametrize("part", sorted(HEIGHT))
-def test_a_part_imports_only_from_below(part):
-    folder = ROOT / part if part in ("kernels", "reference") else ROOT / "cayley_pallas" / part
-    files = list(folder.rglob("*.py")) or [folder.with_suffix(".py")]
+FILES = dict(modules())
+IMPORTS = {name: set(imports_of(path.read_text(), FILES)) for name, path in FILES.items()}
+
+
+def test_every_part_has_its_place():
+    assert {name[0] for name in FILES if name} == HEIGHT.keys()
+
+
+def test_a_part_imports_only_from_below():
     upwards = [
-        (file.name, other)
-        for file in files
-        for other in imported_parts(file)
-        if other != part and HEIGHT[other] >= HEIGHT[part]
+        (name, other)
+        for name, others in IMPORTS.items()
+        for other in others
+        if name and other[:1] != name[:1] and (not other or HEIGHT[other[0]] >= HEIGHT[name[0]])
     ]
     assert upwards == []
+
+
+def test_no_imports_form_a_circle():
+    TopologicalSorter(IMPORTS).prepare()
+    lazily = set(imports_of("def f():\n from cayley_pallas.results.result import X", FILES))
+    with pytest.raises(CycleError):
+        TopologicalSorter({**IMPORTS, ("results", "storage"): lazily}).prepare()

@@ -17,7 +17,7 @@ from cayley_pallas.engines.pallas.many_chips import (
 )
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.kernels.tiles import Tiled
-from cayley_pallas.keysets.shards import SPLIT, WHOLE, mesh_of
+from cayley_pallas.runtime.mesh import SPLIT, WHOLE, mesh_of
 
 
 def build_sharded(topology: str, words: int, rung: Rung, *, combine: bool = False) -> aot.Build:

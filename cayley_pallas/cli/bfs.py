@@ -7,9 +7,9 @@ from typing import Any
 
 from cayley_pallas.cli import output
 from cayley_pallas.cli.graph_arguments import add_graph_arguments, is_sweep, problems_from_arguments
-from cayley_pallas.engines.create import ENGINE_NAMES
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.results.result import BfsResult
+from cayley_pallas.runtime.resources import ENGINE_NAMES
 from cayley_pallas.search.bfs import bfs
 
 _EXAMPLES = """examples:

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from cayley_pallas.cli import output
-from cayley_pallas.results.storage import load_result
+from cayley_pallas.results.result import load_result
 
 
 def register(subparsers: Any) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.cli.puzzle_arguments import Scramble
-from cayley_pallas.engines.create import ENGINE_NAMES
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import reading
 from cayley_pallas.files.records import graph_fingerprint
@@ -18,6 +17,7 @@ from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.results.result import BfsResult
+from cayley_pallas.runtime.resources import ENGINE_NAMES
 from cayley_pallas.solving.beam.ball import search_ball
 from cayley_pallas.solving.beam.predictors import check_same_graph
 from cayley_pallas.solving.beam.search import beam_search

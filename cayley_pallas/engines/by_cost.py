@@ -5,24 +5,19 @@ the CPU until what that has cost, and is about to cost, would have paid for the 
 """
 
 import logging
-import time
-from collections.abc import Callable, Sequence
-
-import numpy as np
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from cayley_pallas.engines.costs import BACKEND_START_SECONDS, CostModel, StepSize
-from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.interface import Choice, Engine, KeySet
-from cayley_pallas.errors import InputError
+from cayley_pallas.engines.interface import Choice
 from cayley_pallas.graphs.actions import Action
-from cayley_pallas.runtime import compile_log
+from cayley_pallas.keysets.keyset import KeySet
 from cayley_pallas.runtime.cache import timings_file
-from cayley_pallas.runtime.hardware import Platform, likely_accelerator
+from cayley_pallas.runtime.hardware import Platform
 from cayley_pallas.runtime.jax_start import first_start_error
-from cayley_pallas.runtime.threads import thread_count
+from cayley_pallas.runtime.timing import Stopwatch
 
 _logger = logging.getLogger(__name__)
-NO_ACCELERATOR = "no accelerator was found"
 
 # Facts about this process, which outlive a search.
 _started_platforms: dict[Platform, str] = {}  # the platform expected -> the one that JAX has
@@ -30,124 +25,84 @@ _compiled_shapes: set[tuple[str, str]] = set()
 _seconds_forgone: dict[tuple[str, int], float] = {}  # by runner and words, since it last compiled
 
 
-class AutoEngine:
-    """Chooses an engine for each step, and leaves its last choice in `choice`."""
+class ByCost:
+    """Weighs each step of one search. `engine` is the one that the accelerator would run."""
 
-    def __init__(
-        self,
-        action: Action,
-        cpu: CpuEngine,
-        create_engine: Callable[[str, Action], Engine],
-    ) -> None:
-        self._action = action
-        self._create_engine = create_engine
-        self.cpu = cpu
-        self._platform = likely_accelerator()
-        self._device_name = "pallas" if self._platform == "tpu" else "xla"
-        self._device: Engine | None = None
-        self._costs = CostModel(thread_count(), timings_file()) if self._platform else None
+    def __init__(self, action: Action, platform: Platform) -> None:
+        self._action, self._platform = action, platform
+        self._costs = CostModel(timings_file())
         self._last_frontier = 0
-        self.choice = Choice("cpu", NO_ACCELERATOR, self.cpu)
+        self.has_accelerator = True
 
-    @property
-    def only_on_cpu(self) -> bool:
-        return self._costs is None
-
-    def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        costs = self._costs
-        if costs is None or self._platform is None:
-            return self.cpu.step(frontier, seen)
-        words, generators = self._action.words, self._action.generators
-        size = StepSize(words, frontier.count * generators, sum(keys.count for keys in seen))
-        inputs = {frontier, *seen}
-        on_host = 4 * words * sum(keys.count for keys in inputs if _is_on_host(keys))
-        on_device = 4 * words * sum(keys.count for keys in inputs) - on_host
-        growth = frontier.count / (self._last_frontier or frontier.count)
-        self._last_frontier = frontier.count
-        self.choice = self._choose(costs, self._platform, size, growth, on_host, on_device)
-
-        before, started = compile_log.totals(), time.perf_counter()
-        new = self.choice.engine.step(frontier, seen)
-        seconds, compiled = time.perf_counter() - started, compile_log.totals().since(before)
-        if self.choice.name == "cpu":
-            costs.learn_run("cpu", size, seconds - compiled.seconds, on_device)
-            return new
-        runner, shape = self._runner(), self._shape(size)
-        costs.learn_run(runner, size, max(0.0, seconds - compiled.seconds), on_host)
-        if (runner, shape) not in _compiled_shapes:
-            _compiled_shapes.add((runner, shape))
-            _seconds_forgone.pop((runner, words), None)
-            if compiled.cache_hits or compiled.cache_misses:
-                cached = compiled.cache_hits > 0 and compiled.cache_misses == 0
-                costs.learn_compile(runner, shape, compiled.seconds, cached=cached)
-        return new
-
-    def union(self, first: KeySet, second: KeySet) -> KeySet:
-        """Runs where the larger set is, if the search is there too."""
-        larger = max(first, second, key=lambda keys: keys.count)
-        return (self.cpu if _is_on_host(larger) else self.choice.engine).union(first, second)
-
-    def _runner(self) -> str:
-        return f"{self._device_name}/{self._platform}"
-
-    def _shape(self, size: StepSize) -> str:
-        """Names the steps that one compilation serves."""
-        action = self._action
-        shape = f"{type(action).__name__} words={action.words} generators={action.generators}"
-        if self._device_name == "xla":  # It compiles again as the layers grow fourfold.
-            shape += f" size={size.candidates.bit_length() // 2}"
-        return shape
-
-    def _choose(
-        self,
-        costs: CostModel,
-        platform: Platform,
-        size: StepSize,
-        growth: float,
-        on_host: int,
-        on_device: int,
-    ) -> Choice:
-        runner, shape, device = self._runner(), self._shape(size), platform.upper()
+    def choose(self, engine: str, frontier: KeySet, seen: Sequence[KeySet]) -> Choice:
+        costs, platform, device = self._costs, self._platform, self._platform.upper()
+        size, on_host, on_device = self._measure(frontier, seen)
+        runner, shape = self._names(engine, size)
         here = costs.run_seconds("cpu", size, on_device)
         there = costs.run_seconds(runner, size, on_host)
         estimates = f"about {here:.2g} s on the CPU and {there:.2g} s on the {device}"
         if here <= there:
             costs.forgive(runner, size)
-            return Choice("cpu", estimates, self.cpu)
+            return Choice("cpu", estimates)
 
         price = 0.0 if platform in _started_platforms else BACKEND_START_SECONDS[platform]
         if (runner, shape) not in _compiled_shapes:
             price += costs.compile_seconds(runner, shape)
         # Expect one more layer in the same trend, and a way down like the way up.
+        growth = frontier.count / (self._last_frontier or frontier.count)
         forgone = _seconds_forgone.get((runner, size.words), 0.0)
         saving = (here - there) * (1 + min(growth, self._action.generators))
         if forgone + saving < price:
             _seconds_forgone[runner, size.words] = forgone + here - there
             reason = f"{estimates}, which does not yet pay for {price:.2g} s of compiling"
-            return Choice("cpu", reason, self.cpu)
+            return Choice("cpu", reason)
 
         if (found := start_platform(platform)) != platform:
-            self._costs = None
-            return Choice("cpu", f"JAX cannot use the {device}: {found}", self.cpu)
-        if self._device is None:
-            self.choice = Choice(self._device_name, estimates, self.cpu)  # to blame, if it fails
-            try:
-                self._device = self._create_engine(self._device_name, self._action)
-            except InputError as error:
-                if self._device_name == "xla":
-                    raise
-                _logger.info("The pallas engine cannot take this graph: %s", error)
-                self._device_name = "xla"
-                return self._choose(costs, platform, size, growth, on_host, on_device)
+            self.has_accelerator = False
+            return Choice("cpu", f"JAX cannot use the {device}: {found}")
         if price:
             _logger.info("Moving to the %s; compiling may take %.2g s.", device, price)
             estimates += f", which pays for {price:.2g} s of compiling"
-        return Choice(self._device_name, estimates, self._device)
+        return Choice(engine, estimates)
+
+    @contextmanager
+    def learning(self, engine: str, frontier: KeySet, seen: Sequence[KeySet]) -> Iterator[None]:
+        """Corrects the estimates by the time of the step that runs within."""
+        size, on_host, on_device = self._measure(frontier, seen)
+        self._last_frontier, stopwatch = frontier.count, Stopwatch()
+        yield
+        compiled, seconds = stopwatch.read()
+        if engine == "cpu":
+            self._costs.learn_run("cpu", size, seconds, on_device)
+            return
+        runner, shape = self._names(engine, size)
+        self._costs.learn_run(runner, size, seconds, on_host)
+        if (runner, shape) not in _compiled_shapes:
+            _compiled_shapes.add((runner, shape))
+            _seconds_forgone.pop((runner, size.words), None)
+            if compiled.cache_hits or compiled.cache_misses:
+                cached = not compiled.cache_misses
+                self._costs.learn_compile(runner, shape, compiled.seconds, cached=cached)
+
+    def _measure(self, frontier: KeySet, seen: Sequence[KeySet]) -> tuple[StepSize, int, int]:
+        """A step's size, and the bytes of its sets on the host and on the device."""
+        words, generators, inputs = self._action.words, self._action.generators, {frontier, *seen}
+        size = StepSize(words, frontier.count * generators, sum(keys.count for keys in seen))
+        on_device = 4 * words * sum(keys.count for keys in inputs if keys.place.on_device)
+        return size, 4 * words * sum(keys.count for keys in inputs) - on_device, on_device
+
+    def _names(self, engine: str, size: StepSize) -> tuple[str, str]:
+        """Of the runner, and of the steps that one compilation serves."""
+        action = self._action
+        shape = f"{type(action).__name__} words={action.words} generators={action.generators}"
+        if engine == "xla":  # It compiles again as the layers grow fourfold.
+            shape += f" size={size.candidates.bit_length() // 2}"
+        return f"{engine}/{self._platform}", shape
 
 
 def batch_pays(platform: Platform, cpu_seconds: float, steps: int, size: StepSize) -> bool:
     """Whether `steps` batched steps of this size beat the CPU. If so, JAX has been started."""
-    costs, runner = CostModel(thread_count(), timings_file()), f"xla/{platform}"
+    costs, runner = CostModel(timings_file()), f"xla/{platform}"
     seconds = steps * costs.run_seconds(runner, size) + costs.compile_seconds(runner, "batch")
     if platform not in _started_platforms:
         seconds += BACKEND_START_SECONDS[platform]
@@ -157,10 +112,10 @@ def batch_pays(platform: Platform, cpu_seconds: float, steps: int, size: StepSiz
 def start_platform(platform: Platform) -> str:
     """Starts JAX. Returns `platform` if that is its default, or else what went wrong."""
     if platform not in _started_platforms:
-        from cayley_pallas.runtime import jax_runtime
+        from cayley_pallas.runtime.jax_devices import default_device
 
         try:
-            found = jax_runtime.default_platform()
+            found = default_device().platform
             if found != platform:
                 found = first_start_error() or f"its default platform is {found}"
         except RuntimeError as error:  # as when another process holds the chip
@@ -169,7 +124,3 @@ def start_platform(platform: Platform) -> str:
             _logger.warning("Searching on the CPU. JAX cannot use the %s: %s", platform, found)
         _started_platforms[platform] = found
     return _started_platforms[platform]
-
-
-def _is_on_host(keys: KeySet) -> bool:
-    return isinstance(keys.planes, np.ndarray)

@@ -53,8 +53,10 @@ class StepSize:
 class CostModel:
     """Predicts seconds for a runner: "cpu", or an engine on a platform, as in "xla/gpu"."""
 
-    def __init__(self, threads: int, file: Path) -> None:
-        self._threads = threads
+    def __init__(self, file: Path) -> None:
+        from cayley_pallas.runtime.threads import thread_count  # It loads Numba.
+
+        self._threads = thread_count()
         self._timings = _read_timings(file)
         # Once, when the search ends: a write takes longer than a step on an accelerator.
         weakref.finalize(self, _write_timings, file, self._timings, dict(self._timings))

@@ -1,66 +1,72 @@
-"""Engines by name. Each is imported on first use, because JAX and Numba are slow to load."""
+"""The one place that creates engines. Each is imported on first use: JAX and Numba load slowly."""
 
-from functools import partial
-from typing import Any
+from __future__ import annotations
 
-from cayley_pallas.engines.interface import Engine, KeySet
-from cayley_pallas.errors import InputError
+from dataclasses import astuple
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from cayley_pallas.graphs.actions import Action
-from cayley_pallas.runtime.budget import Budget
+from cayley_pallas.keysets.keyset import KeySet
 
-ENGINE_NAMES = ("auto", "cpu", "pallas", "xla")
-
-
-def check_engine_name(name: Any) -> None:
-    if not isinstance(name, str) or name not in ENGINE_NAMES:
-        raise InputError(f"unknown engine {name!r}; choose one of {', '.join(ENGINE_NAMES)}")
+if TYPE_CHECKING:
+    from cayley_pallas.engines.interface import Engine
+    from cayley_pallas.runtime.jax_devices import Devices
 
 
 def create_engine(
     name: str,
     action: Action,
+    devices: Devices | None = None,
+    memory_bytes: int | None = None,
     search_from: KeySet | None = None,
-    devices: Any = None,
-    budget: Budget | None = None,
 ) -> Engine:
-    """An engine for one action.
+    """The "cpu", "pallas" or "xla" engine for one action.
 
     Args:
+        devices: What `select_devices` gave. The default is JAX's default device.
+        memory_bytes: The most to use of the host for "cpu", or else of each device. An
+            operation that does not fit raises OutOfMemoryError.
         search_from: Promises that every step belongs to one breadth-first search from these
             keys. The engine may then remember what it has visited, in place of reading `seen`.
-        devices: What `select_devices` gave. The default is JAX's default device.
-        budget: An operation that does not fit raises OutOfMemoryError.
-    """
-    check_engine_name(name)
-    device_bytes = budget.device if budget else None
-    if devices is not None:
-        from cayley_pallas.engines.placement import engine_on
-        from cayley_pallas.runtime.jax_devices import preferred_engine
 
-        if name not in ("auto", "cpu") or preferred_engine(devices) != "cpu":
-            return engine_on(name, action, devices, device_bytes)
-        name = "cpu"
-    if name in ("auto", "cpu"):
-        from cayley_pallas.engines.by_cost import AutoEngine
+    Raises:
+        InputError: The engine cannot take this action, or run on these devices.
+    """
+    if name == "cpu":
         from cayley_pallas.engines.cpu.engine import CpuEngine
 
-        cpu = CpuEngine(
-            action, search_from=search_from, memory_bytes=budget.work if budget else None
-        )
-        return (
-            cpu if name == "cpu" else AutoEngine(action, cpu, partial(create_engine, budget=budget))
-        )
+        return CpuEngine(action, memory_bytes, search_from)
 
-    from cayley_pallas.runtime.jax_runtime import default_platform, prepare_jax
+    from cayley_pallas.runtime.jax_devices import default_device, device_memory, local
+    from cayley_pallas.runtime.jax_runtime import prepare_jax
+    from cayley_pallas.runtime.mesh import check_hosts_agree, least_of_hosts
 
     prepare_jax()
-    default_platform()  # JAX starts here, where its first error is kept.
-    if name == "pallas":
-        from cayley_pallas.engines.pallas.engine import PallasEngine, device_ladder
+    chosen = devices or (default_device(),)
+    first, is_sharded = local(chosen)[0], len(chosen) > 1
+    pinned = first if devices else None
+    if is_sharded:
+        check_hosts_agree(chosen, [np.asarray(field) for field in astuple(action)], "generators")
+    free = device_memory(chosen)
+    memory = least_of_hosts(chosen, min(free, memory_bytes or free))
 
-        return PallasEngine(
-            action, device_ladder(action.words, device_bytes) if device_bytes else None
-        )
-    from cayley_pallas.engines.xla.one_device import XlaEngine
+    if name == "xla":
+        from cayley_pallas.engines.xla.many_devices import ManyDevices
+        from cayley_pallas.engines.xla.one_device import OneDevice
 
-    return XlaEngine(action, most_bytes=device_bytes)
+        if is_sharded:
+            return ManyDevices(action, chosen, memory)
+        return OneDevice(action, pinned, memory, memory_bytes)
+
+    from cayley_pallas.engines.pallas.ladder import ladder_on
+    from cayley_pallas.engines.pallas.many_chips import ManyChips
+    from cayley_pallas.engines.pallas.one_chip import OneChip
+    from cayley_pallas.engines.pallas.tables import kernel_moves
+
+    moves = kernel_moves(action)  # It refuses a graph that no ladder can be planned for.
+    ladder = ladder_on(first, action.words, memory)
+    if is_sharded:
+        return ManyChips(action, moves, ladder, chosen)
+    return OneChip(action, moves, ladder, pinned)

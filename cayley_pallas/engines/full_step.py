@@ -9,18 +9,17 @@ from itertools import permutations
 
 import numpy as np
 
-from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.pallas.engine import ladder_within
-from cayley_pallas.engines.placement import device_memory, engine_on
-from cayley_pallas.engines.xla.one_device import most_candidates
+from cayley_pallas.engines.create import create_engine
+from cayley_pallas.engines.pallas.ladder import ladder_on
+from cayley_pallas.engines.xla.sizes import most_candidates
 from cayley_pallas.errors import SelfCheckError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
-from cayley_pallas.keysets.lookup import contains
+from cayley_pallas.keysets.keyset import key_set
 from cayley_pallas.keysets.on_device import power_of_two_from
-from cayley_pallas.keysets.shards import least_of_hosts
-from cayley_pallas.runtime.jax_devices import Devices, local
+from cayley_pallas.runtime.jax_devices import Devices, device_memory, local
+from cayley_pallas.runtime.mesh import least_of_hosts
 
 _STILL, _MOVED = 32, 6  # positions: one word of bits, and then a permutation
 _MOST_MOVES = 512
@@ -32,7 +31,7 @@ def _sizes(engine: str, devices: Devices, memory: int) -> tuple[int, int]:
     if engine == "xla":
         candidates, unit = 1 << most_candidates(2, memory).bit_length() - 1, 1
     else:
-        top = ladder_within(memory, 2, local(devices)[0])[-1]
+        top = ladder_on(local(devices)[0], 2, memory)[-1]
         candidates, unit = top.piece_tiles * top.config.tile_keys, top.config.tile_keys
     each = max(unit, power_of_two_from(-(-candidates // _MOST_MOVES)))
     # Shards are not quite equal, and the fullest must fit.
@@ -58,7 +57,7 @@ def check_full_step(engine: str, devices: Devices) -> int:
         return keys.hash_words(np.stack([numbers.astype(np.uint32), rest]))
 
     frontier = key_set(keys.sorted_unique(keys_of(np.arange(count), extremes[:1])))
-    new = engine_on(engine, space.action, devices, memory).step(frontier, [frontier])
+    new = create_engine(engine, space.action, devices, memory).step(frontier, [frontier])
 
     problem = f"a step of the {engine} engine at its top capacity"
     if new.count != count * moves:
@@ -66,6 +65,6 @@ def check_full_step(engine: str, devices: Devices) -> int:
     random = np.random.default_rng(0)
     moved = extremes[0, graph.generators[random.integers(moves, size=_SAMPLES)]]
     expected = keys_of(random.integers(count, size=_SAMPLES), moved)
-    if lost := np.count_nonzero(~contains(new, expected)):
+    if lost := np.count_nonzero(~new.contains(expected)):
         raise SelfCheckError(f"{problem} lost {lost:,} of {_SAMPLES:,} sampled states")
     return new.count

@@ -9,8 +9,8 @@ import numpy as np
 
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.cpu.pool import ALL_HASHES, MAX_RANGE_BITS, HashRange
-from cayley_pallas.engines.interface import key_set
 from cayley_pallas.keysets.blocks import Blocks
+from cayley_pallas.keysets.keyset import key_set
 
 _Item = TypeVar("_Item")
 _Read = tuple[HashRange, list[np.ndarray]]
@@ -36,14 +36,14 @@ def pieces_of(keys: Blocks, size: int) -> Iterator[np.ndarray]:
 
 
 def join_by_range(
-    engine: CpuEngine, runs: Sequence[Blocks], seen: Sequence[Blocks], memory_bytes: int
+    engine: CpuEngine, runs: Sequence[Blocks], seen: Sequence[Blocks]
 ) -> Iterator[np.ndarray]:
     """The keys that are in some run and in none of `seen`, in order, in parts."""
     wanted = sum(run.count for run in runs)
     if not wanted:
         return
     seen = [_near(runs, old) if wanted * _KEYS_PER_LOOKUP < old.count else old for old in seen]
-    for span, arrays in read_ahead(_reads(runs, seen, engine.bytes_per_key, memory_bytes)):
+    for span, arrays in read_ahead(_reads(runs, seen, engine.bytes_per_key, engine.room)):
         parts = [key_set(array) for array in arrays]
         joined = [engine.join(parts[: len(runs)], parts[len(runs) :], span).to_numpy()]
         del arrays, parts
@@ -54,7 +54,7 @@ def _reads(
     runs: Sequence[Blocks], seen: Sequence[Blocks], bytes_per_key: int, memory_bytes: int
 ) -> Iterator[Callable[[], _Read]]:
     """Halves each range until it fits. Hashes are uniform, but that is not relied on."""
-    sets, key_bytes = [*runs, *seen], 4 * len(runs[0])
+    sets, key_bytes = [*runs, *seen], 4 * runs[0].words
 
     def read(span: HashRange, starts: list[int], ends: list[int]) -> _Read:
         return span, [*map(Blocks.read, sets, starts, ends)]
@@ -77,8 +77,8 @@ def _reads(
 
 def _near(runs: Sequence[Blocks], old: Blocks) -> Blocks:
     """The keys of `old` that share a first word with one of a few keys."""
-    near = Blocks(len(old))
-    found = old.starting_with_any(np.concatenate([np.asarray(run)[0] for run in runs]))
+    near = Blocks(old.words)
+    found = old.starting_with_any(np.concatenate([run.to_numpy()[0] for run in runs]))
     if found.size:
         near.append(found)
     return near

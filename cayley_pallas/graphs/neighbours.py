@@ -1,13 +1,15 @@
 """Every neighbour of a few keys, in NumPy. Unlike a step, it says which move led where."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.actions import permutation_action
-from cayley_pallas.graphs.graph import Graph, apply_generator
-from cayley_pallas.graphs.packing import WORD_BITS, MatrixPacking, Packing, PermutationPacking
+from cayley_pallas.graphs.actions import PermutationAction
+from cayley_pallas.graphs.graph import apply_generator
+from cayley_pallas.graphs.packing import WORD_BITS
+from cayley_pallas.graphs.space import SearchSpace
 
 _Apply = Callable[[np.ndarray], np.ndarray]
 _CHUNK_WORDS = 2**18  # What one chunk of keys may grow to.
@@ -16,30 +18,26 @@ _CHUNK_WORDS = 2**18  # What one chunk of keys may grow to.
 class Neighbours:
     """Applies all generators of a graph. Integer matrices may raise EntryOverflowError."""
 
-    def __init__(self, graph: Graph, packing: Packing) -> None:
-        self.generators = len(graph.generators)
-        if isinstance(packing, MatrixPacking):
-            self._apply, growth = _multiplying(graph, packing), graph.central_state.size
+    def __init__(self, space: SearchSpace) -> None:
+        self.generators = len(space.graph.generators)
+        if isinstance(space.action, PermutationAction):
+            self._apply, growth = _permuting(space.action), 4 * space.words
         else:
-            self._apply, growth = _permuting(graph, packing), 4 * packing.words
+            self._apply, growth = partial(_multiplied, space), space.graph.central_state.size
         self.chunk = max(1, _CHUNK_WORDS // (growth * self.generators))
 
     def __call__(self, chunk: np.ndarray) -> np.ndarray:
         """(words, count) keys -> (words, generators * count) keys, generator by generator."""
-        return keys.hash_words(self._apply(keys.unhash_words(chunk)))
+        return self._apply(chunk)
 
 
-def _multiplying(graph: Graph, packing: MatrixPacking) -> _Apply:
-    def apply(packed: np.ndarray) -> np.ndarray:
-        states = packing.unpack(packed)
-        moved = [apply_generator(graph, i, states) for i in range(len(graph.generators))]
-        return packing.pack(np.concatenate(moved))
-
-    return apply
+def _multiplied(space: SearchSpace, chunk: np.ndarray) -> np.ndarray:
+    graph, states = space.graph, space.states_of(chunk)
+    moved = [apply_generator(graph, i, states) for i in range(len(graph.generators))]
+    return space.keys_of(np.concatenate(moved))
 
 
-def _permuting(graph: Graph, packing: PermutationPacking) -> _Apply:
-    action = permutation_action(graph.generators, packing)
+def _permuting(action: PermutationAction) -> _Apply:
     target, source, by, mask = action.terms
     by, mask = by[:, None], mask[:, None]
     owner = np.repeat(np.arange(action.generators), np.diff(action.starts))
@@ -49,12 +47,13 @@ def _permuting(graph: Graph, packing: PermutationPacking) -> _Apply:
     rank = np.arange(len(rows)) - np.searchsorted(in_order, in_order)
     rounds = [np.flatnonzero(rank == r) for r in range(rank.max(initial=-1) + 1)]
 
-    def apply(packed: np.ndarray) -> np.ndarray:
+    def apply(chunk: np.ndarray) -> np.ndarray:
+        packed = keys.unhash_words(chunk)
         moved = np.zeros((action.words * action.generators, packed.shape[1]), np.uint32)
         for terms in rounds:
             word = packed[source[terms]]
             rotated = (word << by[terms]) | (word >> (WORD_BITS - by[terms]) % WORD_BITS)
             moved[rows[terms]] |= rotated & mask[terms]
-        return moved.reshape(action.words, -1)
+        return keys.hash_words(moved.reshape(action.words, -1))
 
     return apply

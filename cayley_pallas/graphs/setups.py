@@ -6,21 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.actions import Action, PermutationAction, permutation_action
-from cayley_pallas.graphs.graph import Graph, steps_to_undo
-from cayley_pallas.graphs.packing import Packing, derive_packing, position_orbits
-from cayley_pallas.graphs.space import search_space
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.packing import derive_packing, position_orbits
+from cayley_pallas.graphs.space import SearchSpace, search_space
 
 _ENTRIES_AT_ONCE = 1 << 16
 _BATCH_BITS = 13  # log2 of the most graphs x generators x words in a batch
 
 
 class Setup(NamedTuple):
-    packing: Packing
-    action: Action
+    space: SearchSpace
+    action: Action  # equals the space's own, which is slow to make one graph at a time
     start: np.ndarray  # (words,) the key of the central state
-    steps_to_undo: int | None
 
 
 def setups_of(graphs: Sequence[Graph]) -> list[Setup]:
@@ -37,7 +35,7 @@ def setups_of(graphs: Sequence[Graph]) -> list[Setup]:
         else:
             space = search_space(graph, graph.central_state[None])
             start = space.keys_of(graph.central_state[None])[:, 0]
-            setups[index] = Setup(space.packing, space.action, start, space.steps_to_undo)
+            setups[index] = Setup(space, space.action, start)
     for indices in alike.values():
         size = max(1, _ENTRIES_AT_ONCE // max(graphs[index].generators.size for index in indices))
         for first in range(0, len(indices), size):
@@ -49,14 +47,14 @@ def setups_of(graphs: Sequence[Graph]) -> list[Setup]:
 def _sharing_a_packing(graphs: list[Graph]) -> list[Setup]:
     centre = graphs[0].central_state[None]
     packing = derive_packing(graphs[0].generators, centre)
-    start = keys.hash_words(packing.pack(centre))[:, 0]
+    start = SearchSpace(graphs[0], packing).keys_of(centre)[:, 0]
     joint = permutation_action(np.concatenate([graph.generators for graph in graphs]), packing)
     setups, first = [], 0
     for graph in graphs:
         starts = joint.starts[first : first + len(graph.generators) + 1]
         terms = joint.terms[:, starts[0] : starts[-1]]
         action = PermutationAction(joint.words, starts - starts[0], terms)
-        setups.append(Setup(packing, action, start, steps_to_undo(graph)))
+        setups.append(Setup(SearchSpace(graph, packing), action, start))
         first += len(graph.generators)
     return setups
 

@@ -1,16 +1,12 @@
 """How many states a graph has, found from its generators without a search.
 
 For permutations that is the order of the group, divided by that of the subgroup which keeps
-the central state. The order comes from the random Schreier-Sims algorithm. It can only be too
-small, and is wrong with a chance of about 2^-40 if the random elements are uniform. A quick
-count, which a search checks its total against, takes a far larger chance.
+the central state.
 """
 
 import math
-import random
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -19,9 +15,16 @@ import numpy as np
 from cayley_pallas.graphs import matrices
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.packing import position_orbits
+from cayley_pallas.groups.chain import (
+    MOST_ENTRIES,
+    Effort,
+    Level,
+    TooHard,
+    order_of,
+    stabiliser_chain,
+    times_inverse,
+)
 
-_SIFTS_TO_BE_SURE, _QUICK_SIFTS = 40, 8
-_MOST_ENTRIES = 1 << 25  # of all transversals, which grow as the cube of the degree
 _MOST_BACKTRACKS = 200_000
 _MOST_COLOURED_LEVELS = 400
 _MOST_DIMENSIONS = 24
@@ -38,44 +41,6 @@ class Arrangements(NamedTuple):
 
     states: int
     permutations: int
-
-
-@dataclass
-class _Level:
-    """The subgroup that fixes the points of all earlier levels."""
-
-    point: int
-    # For each point of the orbit, an element that takes it back to `point`.
-    back: dict[int, np.ndarray]
-    generators: list[np.ndarray] = field(default_factory=list)
-
-    def add(self, generator: np.ndarray, effort: "_Effort") -> None:
-        self.generators.append(generator)
-        pending, closed = [*self.back], len(self.back)
-        for index, point in enumerate(pending):
-            for move in (generator,) if index < closed else self.generators:
-                if (image := move.item(point)) not in self.back:
-                    effort.spend(1)
-                    self.back[image] = _times_inverse(self.back[point], move)
-                    pending.append(image)
-        effort.spend(1 + len(pending) // 8)
-
-
-class _TooHard(Exception):
-    pass
-
-
-class _Effort:
-    """How many more products of permutations a quick count may take. None is no limit."""
-
-    def __init__(self, products: int | None, degree: int) -> None:
-        self.is_limited = products is not None
-        self._left = math.inf if products is None else products / (1 + degree / 256)
-
-    def spend(self, products: int) -> None:
-        self._left -= products
-        if self._left < 0:
-            raise _TooHard
 
 
 def count_states(graph: Graph) -> StateCount | None:
@@ -113,13 +78,13 @@ def arrangements_of(orbits: np.ndarray, labels: np.ndarray) -> Arrangements:
 
 
 def _count(generators: np.ndarray, labels: np.ndarray, products: int | None) -> StateCount:
-    orbits, effort = position_orbits(generators), _Effort(products, len(labels))
+    orbits, effort = position_orbits(generators), Effort(products, len(labels))
     arrangements, symmetric = arrangements_of(orbits, labels)
     try:
-        chain = _stabiliser_chain(generators, symmetric, effort)
-    except _TooHard:
+        chain = stabiliser_chain(generators, symmetric, effort)
+    except TooHard:
         return StateCount(arrangements, False)
-    order = _order_of(chain)
+    order = order_of(chain)
     if order == symmetric or arrangements == symmetric:
         return StateCount(min(order, arrangements), True, order)
     colours = np.unique(labels, return_inverse=True)[1]
@@ -132,67 +97,8 @@ def _factorials(labels: Iterable[Hashable]) -> int:
     return math.prod(map(math.factorial, Counter(labels).values()))
 
 
-def _order_of(chain: list[_Level]) -> int:
-    return math.prod([len(level.back) for level in chain])
-
-
-def _times_inverse(values: np.ndarray, permutation: np.ndarray) -> np.ndarray:
-    result = np.empty_like(values)
-    result[permutation] = values
-    return result
-
-
-def _random_elements(generators: np.ndarray, effort: _Effort) -> Iterator[np.ndarray]:
-    """Product replacement, with an accumulator. A quick count stirs less between two elements."""
-    uniform = random.Random(0).random
-    size = max(4 if effort.is_limited else 10, len(generators))
-    pool = [generators[i % len(generators)] for i in range(size)]
-    product, stirs = pool[0], 4 * size
-    while True:
-        effort.spend(stirs)
-        for _ in range(stirs):
-            i = int(uniform() * size)
-            pool[i] = pool[i][pool[i - 1 - int(uniform() * (size - 1))]]
-            product = product[pool[i]]
-        yield product
-        stirs = 2 if effort.is_limited else stirs
-
-
-def _stabiliser_chain(generators: np.ndarray, most: int, effort: _Effort) -> list[_Level]:
-    """It stops at once if the order reaches `most`."""
-    generators = generators.astype(np.intp if effort.is_limited else np.int32)  # quick, or small
-    identity = np.arange(generators.shape[1], dtype=generators.dtype)
-    chain: list[_Level] = []
-
-    def extends(element: np.ndarray) -> bool:
-        effort.spend(1 + len(chain) // 2)
-        depth = 0
-        for level in chain:
-            if (back := level.back.get(element.item(level.point))) is None:
-                break
-            element, depth = back[element], depth + 1
-        else:
-            if element.tobytes() == identity.tobytes():
-                return False
-            point = int((element != identity).argmax())
-            chain.append(_Level(point, {point: identity}))
-        if len(identity) * sum([len(level.back) for level in chain], len(identity)) > _MOST_ENTRIES:
-            raise _TooHard
-        for level in chain[: depth + 1]:
-            level.add(element, effort)
-        return True
-
-    for generator in generators:
-        extends(generator)
-    elements, passed = _random_elements(generators, effort), 0
-    sifts = _QUICK_SIFTS if effort.is_limited else _SIFTS_TO_BE_SURE
-    while passed < sifts and _order_of(chain) < most:
-        passed = 0 if extends(next(elements)) else passed + 1
-    return chain
-
-
 def _colour_keeping_order(
-    chain: list[_Level], colours: np.ndarray, effort: _Effort
+    chain: list[Level], colours: np.ndarray, effort: Effort
 ) -> tuple[int, bool]:
     """The order of the subgroup that keeps `colours`, or a lower bound and False."""
     if len(chain) > _MOST_COLOURED_LEVELS:
@@ -205,7 +111,7 @@ def _colour_keeping_order(
     def can_restore(state: np.ndarray, depth: int) -> bool:
         """Whether the subgroup of this level takes `state` to `colours`."""
         if next(tries, None) is None:
-            raise _TooHard
+            raise TooHard
         effort.spend(8)
         # No element of it changes which colours are on one of its orbits.
         if (np.sort(orbits[depth] + state) != wanted[depth]).any():
@@ -217,16 +123,16 @@ def _colour_keeping_order(
                 return True
         return False
 
-    def choices(state: np.ndarray, level: _Level) -> Iterator[np.ndarray]:
+    def choices(state: np.ndarray, level: Level) -> Iterator[np.ndarray]:
         for point, back in level.back.items():
             if state[point] == colours[level.point]:
-                yield _times_inverse(state, back)
+                yield times_inverse(state, back)
 
     order = 1
     try:
         for depth in reversed(range(len(chain))):
             order *= sum(can_restore(moved, depth + 1) for moved in choices(colours, chain[depth]))
-    except _TooHard:
+    except TooHard:
         return order, False
     return order, True
 
@@ -236,7 +142,7 @@ def _on_vectors(graph: Graph, start: np.ndarray, products: int | None) -> np.nda
     size, modulo = graph.generators.shape[-1], graph.modulo
     if not modulo or start.shape != (size, size):
         return None
-    most = _MOST_ENTRIES if products is None else products
+    most = MOST_ENTRIES if products is None else products
     if size > _MOST_DIMENSIONS or modulo**size * size * len(graph.generators) > most:
         return None
     vectors = np.indices([modulo] * size).reshape(size, -1)

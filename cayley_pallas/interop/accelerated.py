@@ -10,12 +10,12 @@ from typing import Any
 from cayleypy import BfsResult, CayleyGraph, CayleyGraphDef
 from cayleypy.algo.beam_search_result import BeamSearchResult
 
-from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.interop.beam import run_beam_search
 from cayley_pallas.interop.bfs import run_bfs
 from cayley_pallas.interop.peer import Peer
+from cayley_pallas.runtime.resources import check_engine_name
 
 _logger = logging.getLogger(__package__)
 

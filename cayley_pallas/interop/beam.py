@@ -14,8 +14,7 @@ import numpy as np
 import torch
 from cayleypy.algo.beam_search_result import BeamSearchResult
 
-from cayley_pallas.engines.create import create_engine
-from cayley_pallas.engines.interface import key_set
+from cayley_pallas.engines.choose import ChoosingEngine
 from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.checks import whole_number
@@ -23,6 +22,8 @@ from cayley_pallas.graphs.neighbours import Neighbours
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.interop.hashed_ball import HashedBall
 from cayley_pallas.interop.peer import Peer, on_host
+from cayley_pallas.keysets.keyset import key_set
+from cayley_pallas.runtime.resources import Resources
 from cayley_pallas.solving.beam.hamming import hamming_to
 from cayley_pallas.solving.tracing import check_replay, trace_back
 
@@ -111,11 +112,10 @@ class _Search:
     ) -> None:
         self._peer, self._target, self._options = peer, target, options
         self._space = search_space(peer.ours, np.concatenate([starts, target[None]]))
-        self._packing = self._space.packing
         self._first = keys.sorted_unique(self._space.keys_of(starts))
         self._goal = self._space.keys_of(target[None])
-        self._hamming = hamming_to(target, self._packing)
-        self._neighbours = Neighbours(peer.ours, self._packing) if options.by_children else None
+        self._hamming = hamming_to(target, self._space.packing)
+        self._neighbours = Neighbours(self._space) if options.by_children else None
         self._outcome = _Outcome()
 
     def run(self, engine: str, ball: HashedBall | None) -> _Outcome:
@@ -128,8 +128,8 @@ class _Search:
         return self._outcome
 
     def _walk(self, engine: str, ball: HashedBall | None) -> None:
-        options, outcome, packing = self._options, self._outcome, self._packing
-        expand = create_engine(engine, self._space.action).step
+        options, outcome, space = self._options, self._outcome, self._space
+        expand = ChoosingEngine(space.action, Resources(engine)).step
         beams = deque([self._first], maxlen=None if options.with_path else 1)
         recent: deque[np.ndarray] = deque(maxlen=options.history)
         ranked = self._first  # the newest beam, in the order that CayleyPy would hold it in
@@ -147,8 +147,8 @@ class _Search:
                 return None
             is_scored = fresh.shape[1] >= options.scored_from
             if is_scored or ball or options.by_children:
-                hashed = self._peer.hashed(fresh, packing)
-                if ball and (entry := ball.path_from(fresh, hashed, packing)):
+                hashed = self._peer.hashed(fresh, space)
+                if ball and (entry := ball.path_from(fresh, hashed, space)):
                     return self._finish(list(beams), *entry)
                 kept = self._best(fresh, hashed.order, ranked) if is_scored else hashed.order
                 ranked, fresh = fresh.take(kept, axis=1), fresh.take(np.sort(kept), axis=1)
@@ -164,7 +164,7 @@ class _Search:
         elif self._neighbours:
             scores = self._child_scores(self._neighbours, fresh, parents)[order]
         else:
-            states = self._peer.decoded(fresh.take(order, axis=1), self._packing)
+            states = self._peer.decoded(fresh.take(order, axis=1), self._space)
             scores = _checked_scores(predictor(states), (len(order),), "one score for each state")
         best = torch.argsort(scores)[: self._options.width]
         score = self._outcome.best_scores[step] = float(scores[best[0]])
@@ -177,7 +177,7 @@ class _Search:
     ) -> torch.Tensor:
         """Each fresh state's score, from the first generator and then parent that reach it."""
         shape = (parents.shape[1], neighbours.generators)
-        by_move = self._options.predictor.score_children(self._peer.decoded(parents, self._packing))
+        by_move = self._options.predictor.score_children(self._peer.decoded(parents, self._space))
         by_move = _checked_scores(by_move, shape, "one output per generator")
         source = np.full(fresh.shape[1], by_move.numel())
         for first in range(0, shape[0], neighbours.chunk):
@@ -192,8 +192,8 @@ class _Search:
         self._outcome.length = self._outcome.steps + len(rest)
         if self._options.with_path:
             graph, depths = self._peer.ours, np.array([len(beams)])
-            (path,), origin = trace_back(graph, self._packing, beams, key[:, None], depths)
-            start = self._packing.unpack(keys.unhash_words(origin))[0]
+            (path,), origin = trace_back(self._space, beams, key[:, None], depths)
+            start = self._space.states_of(origin)[0]
             check_replay(np.array_equal(graph.apply_path(start, path + rest), self._target))
             self._outcome.path = path + rest
 

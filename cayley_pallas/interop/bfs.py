@@ -89,16 +89,16 @@ def _size_limit(value: Any, name: str) -> float:
 def _their_result(
     peer: Peer, found: OurResult, most_stored: int, with_hashes: bool, with_edges: bool
 ) -> BfsResult:
-    graph, packing = peer.theirs, found.layers.packing
+    graph, space = peer.theirs, found.layers.space
     layers: dict[int, torch.Tensor] = {}
     all_hashes: list[torch.Tensor] = []
     edges: list[torch.Tensor] = []
     for depth in found.layers:
         planes = found.layers.keys_by_depth[depth]
-        encoded, hashes, order = peer.hashed(planes, packing)
+        encoded, hashes, order = peer.hashed(planes, space)
         is_last = depth == found.diameter
         if depth == 0 or len(order) <= most_stored or (is_last and found.completed):
-            layers[depth] = peer.decoded(planes.take(order, axis=1), packing)
+            layers[depth] = peer.decoded(planes.take(order, axis=1), space)
         if with_hashes:
             all_hashes.append(hashes)
         if with_edges and (found.completed or not is_last):

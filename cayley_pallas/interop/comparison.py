@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from cayleypy import BfsResult, CayleyGraph, CayleyGraphDef
 
-from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.errors import InputError
 from cayley_pallas.interop.accelerated import ORIGINALS, peer_of
 from cayley_pallas.interop.bfs import run_bfs
 from cayley_pallas.interop.peer import on_host
+from cayley_pallas.runtime.resources import check_engine_name
 
 _WARM_UP = {"max_layer_size_to_explore": 1000, "stop_condition": None}
 

@@ -6,9 +6,8 @@ import numpy as np
 from cayleypy import BfsResult
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import apply_generator
-from cayley_pallas.graphs.packing import Packing
+from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.interop.peer import Hashed, Peer, on_host
 
 
@@ -35,14 +34,14 @@ class HashedBall:
         self._moves = definition.generators_inverse_map  # In this order, the paths are CayleyPy's.
 
     def path_from(
-        self, planes: np.ndarray, hashed: Hashed, packing: Packing
+        self, planes: np.ndarray, hashed: Hashed, space: SearchSpace
     ) -> tuple[np.ndarray, list[int]] | None:
         """The nearest of (words, count) keys that is inside, and its path to the target."""
         hashes = on_host(hashed.hashes)
         for depth, layer in enumerate(self._layers):
             for index in hashed.order[_among(hashes, layer)].tolist():
                 key = planes[:, index]
-                path = self._descend(packing.unpack(keys.unhash_words(key[:, None])), depth)
+                path = self._descend(space.states_of(key[:, None]), depth)
                 if path is not None:
                     return key, path
         return None

@@ -9,9 +9,10 @@ import torch
 from cayleypy import CayleyGraph
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs import checks, keys
+from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.packing import WORD_BITS, Packing, pack_fields
+from cayley_pallas.graphs.packing import WORD_BITS, pack_fields
+from cayley_pallas.graphs.space import SearchSpace
 
 _CHUNK_ENTRIES = 1 << 17  # Decoded states are many times larger than keys; these stay in cache.
 _MIN_CHUNK = 1024
@@ -54,13 +55,13 @@ class Peer:
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.theirs.device)
 
-    def decoded(self, planes: np.ndarray, packing: Packing) -> torch.Tensor:
+    def decoded(self, planes: np.ndarray, space: SearchSpace) -> torch.Tensor:
         """(words, count) keys -> their states."""
-        return self._by_chunks(planes, packing, packing.state_shape, lambda states: states)
+        return self._by_chunks(planes, space, space.packing.state_shape, lambda states: states)
 
-    def hashed(self, planes: np.ndarray, packing: Packing) -> Hashed:
+    def hashed(self, planes: np.ndarray, space: SearchSpace) -> Hashed:
         """(words, count) keys -> their layer. States whose hashes collide all stay."""
-        encoded = self._by_chunks(planes, packing, (self.theirs.encoded_state_size,), self._encode)
+        encoded = self._by_chunks(planes, space, (self.theirs.encoded_state_size,), self._encode)
         hashes = self.theirs.hasher.make_hashes(encoded)
         order = np.argsort(on_host(hashes))
         index = self.tensor(order)
@@ -75,7 +76,7 @@ class Peer:
     def _by_chunks(
         self,
         planes: np.ndarray,
-        packing: Packing,
+        space: SearchSpace,
         shape: tuple[int, ...],
         convert: Callable[[np.ndarray], np.ndarray],
     ) -> torch.Tensor:
@@ -83,7 +84,7 @@ class Peer:
         chunk = max(_MIN_CHUNK, _CHUNK_ENTRIES // self.ours.central_state.size)
         for first in range(0, len(result), chunk):
             part = slice(first, first + chunk)
-            result[part] = convert(packing.unpack(keys.unhash_words(planes[:, part])))
+            result[part] = convert(space.states_of(planes[:, part]))
         return self.tensor(result)
 
     def _encode(self, states: np.ndarray) -> np.ndarray:

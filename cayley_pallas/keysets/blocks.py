@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.errors import FileError
+from cayley_pallas.graphs.keys import find
+from cayley_pallas.keysets.keyset import Place
 
 _BYTES_AT_ONCE = 1 << 24  # so that Ctrl-C is seen while a slow disk works
 _FENCE = 1024  # One first word in this many stays in memory, so a search reads one stretch.
@@ -108,29 +109,26 @@ class Block:
         return start + int(stretch[0].searchsorted(np.uint32(high)))
 
 
-class Blocks:
-    """Serves as the `planes` of a KeySet. Converting it to an array reads all of it."""
+class Blocks(Place):
+    may_be_on_disk = True
 
     def __init__(self, words: int, file: SpillFile | None = None) -> None:
-        self._words = words
+        self.words, self.count = words, 0
         self._file = file or SpillFile()
         self._blocks: list[Block] = []
         self._first_words: list[int] = []
         self._starts = [0]
 
-    @property
-    def count(self) -> int:
-        return self._starts[-1]
-
     def append(self, keys: np.ndarray) -> Block:
         """Takes over at least one key, above all those before."""
         self._blocks.append(Block(keys, self._file))
         self._first_words.append(int(keys[0, 0]))
-        self._starts.append(self.count + keys.shape[1])
+        self.count += keys.shape[1]
+        self._starts.append(self.count)
         return self._blocks[-1]
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        out = np.empty((self._words, stop - start), np.uint32)
+        out = np.empty((self.words, stop - start), np.uint32)
         at, index = start, bisect_right(self._starts, start) - 1
         while at < stop:
             end = min(stop, self._starts[index + 1])
@@ -147,36 +145,16 @@ class Blocks:
         index = bisect_left(self._first_words, high) - 1
         return self._starts[index] + self._blocks[index].rank(high) if index >= 0 else 0
 
-    def starting_with(self, high: int) -> np.ndarray:
-        return self.read(self.rank(high), self.rank(high + 1))
-
     def starting_with_any(self, highs: np.ndarray) -> np.ndarray:
         """The keys that have one of these first words, in order."""
-        return np.concatenate([*map(self.starting_with, np.unique(highs).tolist())], axis=1)
+        ranks = [(self.rank(high), self.rank(high + 1)) for high in np.unique(highs).tolist()]
+        return np.concatenate([self.read(*span) for span in ranks], axis=1)
 
-    def __len__(self) -> int:
-        return self._words
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def to_numpy(self) -> np.ndarray:
         return self.read(0, self.count)
 
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.read(at, at + 1) for at in positions.tolist()], axis=1)
 
-def is_sharded(keys: KeySet) -> bool:
-    """A set that is spread over devices has no planes to touch; it gives its keys in parts."""
-    return hasattr(keys.planes, "on_this_host")
-
-
-def chunks(keys: KeySet, size: int) -> Iterator[np.ndarray]:
-    """The keys in order, as (words, n) arrays with n from 1 to `size`. Do not write to them."""
-    if is_sharded(keys):
-        for part in keys.parts():  # type: ignore[attr-defined]
-            yield from (part[:, start : start + size] for start in range(0, part.shape[1], size))
-        return
-    # A device's keys are fetched once. Others are not held, as a Spiller may move them meanwhile.
-    fetched = None if isinstance(keys.planes, Blocks | np.ndarray) else keys.to_numpy()
-    for start in range(0, keys.count, size):
-        stop = min(start + size, keys.count)
-        if isinstance(keys.planes, Blocks):
-            yield keys.planes.read(start, stop)
-        else:
-            yield (keys.to_numpy() if fetched is None else fetched)[:, start:stop]
+    def contains(self, wanted: np.ndarray) -> np.ndarray:
+        return find(self.starting_with_any(wanted[0]), wanted) >= 0

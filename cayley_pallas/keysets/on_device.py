@@ -1,4 +1,4 @@
-"""Puts key sets on a JAX device in the shape that a compiled step expects."""
+"""Keys on one JAX device, in the shape that a compiled step expects."""
 
 import math
 from functools import partial
@@ -8,37 +8,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet, copy_cache
-from cayley_pallas.runtime.host_memory import free_host_bytes, physical_bytes
-from cayley_pallas.runtime.jax_start import noting_start_errors
+from cayley_pallas.keysets.keyset import KeySet, Place, copy_cache
+from cayley_pallas.keysets.lookup import search_by_reading
 
 # Up to here, padding on the host is quicker than compiling a copy for the device.
 _PAD_ON_HOST_KEYS = 1 << 22
-_MEMORY_STEPS = 16
 _LEAST_TAKEN = 1 << 11
+_FETCH_WITH_PADDING = 1 << 25  # words
+_FETCH_TO_LOOK = 1 << 20  # words; fetching that many is quicker than compiling a gather
 
 
 def power_of_two_from(count: int) -> int:
     """The least power of two that is at least `count`. Few sizes mean few compilations."""
     return 1 << max(count - 1, 0).bit_length()
-
-
-def default_device() -> Any:
-    device = jax.config.values["jax_default_device"]
-    with noting_start_errors():
-        return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
-
-
-def memory_bytes(device: Any) -> int:
-    """The memory that is free on a device, in coarse steps, since each size is a compilation."""
-    statistics = device.memory_stats() or {}
-    if limit := statistics.get("bytes_limit"):
-        free = limit - statistics.get("bytes_in_use", 0)
-    else:
-        limit, free = physical_bytes(), free_host_bytes()
-    # A few small arrays do not cost a whole step: every plan leaves room for those.
-    steps = min(int(_MEMORY_STEPS * free / limit + 0.25), _MEMORY_STEPS)
-    return limit * steps // _MEMORY_STEPS if steps > 1 else max(1, free)
 
 
 def places_in(shape: tuple[int, ...], positions: np.ndarray) -> np.ndarray:
@@ -58,10 +40,6 @@ def gather_keys(planes: jax.Array, places: jax.Array) -> jax.Array:
     return rows[firsts[:, None] + places[:1], places[1:]]
 
 
-def take_on_device(planes: jax.Array, positions: np.ndarray) -> np.ndarray:
-    return np.asarray(gather_keys(planes, places_in(planes.shape, positions)))[:, : len(positions)]
-
-
 @partial(jax.jit, static_argnames="shape")
 def _resized(planes: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     if planes.shape[2:] != shape[2:]:
@@ -71,29 +49,69 @@ def _resized(planes: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     return jax.lax.pad(planes, jnp.uint32(0), growth)
 
 
-def _uploaded(keys: KeySet, shape: tuple[int, ...]) -> jax.Array:
-    capacity = math.prod(shape[1:])
-    sent = min(capacity, max(_PAD_ON_HOST_KEYS, 1 << keys.count.bit_length()))
+class OnDevice(Place):
+    """`planes` has one leading entry for each word.
+
+    Read in row-major order, a plane starts with that word of the `count` keys. The rest is
+    padding, and may hold anything.
+    """
+
+    on_device = True
+
+    def __init__(self, planes: jax.Array, count: int) -> None:
+        self.planes, self.count = planes, count
+
+    @property
+    def on_accelerator(self) -> bool:
+        return any(device.platform != "cpu" for device in self.planes.devices())
+
+    def to_numpy(self) -> np.ndarray:
+        planes = self.planes
+        if planes.size > _FETCH_WITH_PADDING:
+            # Leave most of the padding on the device; few sizes mean few compilations.
+            slabs = max(self.count, _FETCH_WITH_PADDING // 8) // math.prod(planes.shape[2:])
+            planes = planes[:, : 1 << slabs.bit_length()]
+        return np.asarray(planes).reshape(len(planes), -1)[:, : self.count]
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        if self._is_at_hand():
+            return super().take(positions)
+        taken = gather_keys(self.planes, places_in(self.planes.shape, positions))
+        return np.asarray(taken)[:, : len(positions)]
+
+    def contains(self, wanted: np.ndarray) -> np.ndarray:
+        if self._is_at_hand():
+            return super().contains(wanted)
+        return search_by_reading(self.take, self.count, wanted)
+
+    def is_budgeted(self, on_accelerators: bool) -> bool:
+        return on_accelerators or not self.on_accelerator
+
+    def _is_at_hand(self) -> bool:
+        return not self.on_accelerator or self.planes.size <= _FETCH_TO_LOOK
+
+
+def reshaped(place: Place, shape: tuple[int, ...], device: Any) -> jax.Array:
+    """A copy of the keys in a device array of `shape`, which must have room for them."""
+    # On the CPU backend the keys are on the host already, and NumPy compiles nothing.
+    if isinstance(place, OnDevice) and place.on_accelerator:
+        return _resized(place.planes, shape)
+    sent = min(math.prod(shape[1:]), max(_PAD_ON_HOST_KEYS, 1 << place.count.bit_length()))
     padded = np.zeros((shape[0], sent), np.uint32)
-    padded[:, : keys.count] = keys.to_numpy()
-    planes = jax.device_put(padded.reshape(shape[0], -1, *shape[2:]))
+    padded[:, : place.count] = place.to_numpy()
+    planes = jax.device_put(padded.reshape(shape[0], -1, *shape[2:]), device)
     return planes if planes.shape == shape else _resized(planes, shape)
 
 
 class Placer:
     """Remembers each set's latest copy, since a layer serves several steps."""
 
-    def __init__(self) -> None:
-        self._copies = copy_cache()
+    def __init__(self, device: Any = None) -> None:
+        self._device, self._copies = device, copy_cache()
 
     def place(self, keys: KeySet, shape: tuple[int, ...]) -> jax.Array:
-        """`keys` in a device array of `shape`, which must have room for them."""
-        on_device = isinstance(keys.planes, jax.Array)
-        if on_device and keys.planes.shape == shape:
-            return keys.planes
+        if isinstance(keys.place, OnDevice) and keys.place.planes.shape == shape:
+            return keys.place.planes
         if (copy := self._copies.get(keys)) is None or copy.shape != shape:
-            # On the CPU backend the keys are on the host already, and NumPy compiles nothing.
-            stays = on_device and default_device().platform != "cpu"
-            copy = _resized(keys.planes, shape) if stays else _uploaded(keys, shape)
-            self._copies[keys] = copy
+            copy = self._copies[keys] = reshaped(keys.place, shape, self._device)
         return copy

@@ -2,11 +2,14 @@
 
 import weakref
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.keysets.blocks import Block, Blocks, SpillFile, chunks, is_sharded
+from cayley_pallas.keysets.blocks import Block, Blocks, SpillFile
+from cayley_pallas.keysets.keyset import KeySet, OnHost
+from cayley_pallas.keysets.layer_keys import LayerKeys, all_keys
+from cayley_pallas.runtime.budget import Budget
 
 _MOST_CHUNK_BYTES = 1 << 24
 _UNTRACKED_BYTES = 2048
@@ -15,9 +18,9 @@ _UNTRACKED_BYTES = 2048
 class Spiller:
     """Knows the sets weakly: one that nobody holds any more is gone, from the disk too."""
 
-    def __init__(self, words: int, share: int, counts_accelerators: bool = True) -> None:
-        self._counts_accelerators = counts_accelerators
-        self.share = share
+    def __init__(self, words: int, budget: Budget) -> None:
+        self._binds_accelerators = budget.chosen
+        self.limit, self.share = budget.limit, budget.layers
         self.spilled_bytes = 0
         self._words = words
         self._kept_bytes = 0
@@ -51,37 +54,43 @@ class Spiller:
                 self._held[blocks.append(part)] = part.nbytes
             del part
             self._spill_down()
-        return KeySet(blocks, blocks.count)
+        return KeySet(blocks)
 
     def bring_in(self, sets: Sequence[KeySet]) -> bool:
         """Puts each set in one array, and says so; unless together they would not fit."""
         if self._kept_bytes + sum(map(self._weight, sets)) > self.share:
             return False
         for keys in sets:
-            if not is_sharded(keys) and isinstance(keys.planes, Blocks):
-                size = 4 * self._words * keys.count
-                keys.move_to(np.asarray(keys.planes))
-                self._held[keys] = size
+            if keys.place.may_be_on_disk:
+                keys.move_to(OnHost(keys.to_numpy()))
+                self._held[keys] = self._weight(keys)
                 self._spill_down(spare=sets)
         return True
 
     def in_blocks(self, keys: KeySet) -> Blocks:
         """The set's keys on the host, readable by range. They leave the device."""
-        if not keys.count:
-            return Blocks(self._words)
-        if is_sharded(keys):
-            keys.move_to(self.collect(chunks(keys, self.chunk_size)).planes)
-        elif not isinstance(keys.planes, Blocks):
+        if keys.place.on_device or not keys.count:
+            self._held.pop(keys, None)
+            keys.move_to(self.collect(keys.chunks(self.chunk_size)).place)
+        elif not keys.place.may_be_on_disk:
             self._held[self._as_block(keys)] = 4 * self._words * keys.count
-        return keys.planes
+        return cast(Blocks, keys.place)
 
-    def keep(self, keys: KeySet) -> np.ndarray:
+    def release(self, keys: KeySet) -> None:
+        """Frees the devices of a set that no step needs any more, but that someone still holds."""
+        # Hosts fetch a set together, and the others may not hold it.
+        if keys.place.on_device and not keys.place.spans_hosts:
+            self.in_blocks(keys)
+        else:
+            keys.move_to(keys.place.trimmed())
+
+    def keep(self, keys: LayerKeys) -> np.ndarray:
         """A lasting (words, count) copy for a result. A large one is mapped from a file."""
         shape, size = (self._words, keys.count), 4 * self._words * keys.count
         if size <= _UNTRACKED_BYTES:
             self._kept_bytes += size if 2 * self._kept_bytes < self.share else 0
-            return keys.to_numpy().copy()
-        start, parts = 0, chunks(keys, self.chunk_size)
+            return all_keys(keys).copy()
+        start, parts = 0, keys.chunks(self.chunk_size)
         if 4 * (self._kept_bytes + size) <= self.share:
             self._kept_bytes += size
             copy = np.empty(shape, np.uint32)
@@ -100,15 +109,12 @@ class Spiller:
 
     def _weight(self, keys: KeySet) -> int:
         """The bytes of the share that a set takes when it is in one piece."""
-        if is_sharded(keys):  # Its engine keeps to the limit on each device.
-            return 0
-        device = None if self._counts_accelerators else getattr(keys.planes, "device", None)
-        return 4 * self._words * keys.count if getattr(device, "platform", "cpu") == "cpu" else 0
+        return 4 * self._words * keys.count * keys.place.is_budgeted(self._binds_accelerators)
 
     def _as_block(self, keys: KeySet) -> Block:
         """Turns a whole set, which is not empty, into one block on the host."""
         blocks, array = Blocks(self._words), keys.to_numpy()
-        block = blocks.append(array if isinstance(keys.planes, np.ndarray) else array.copy())
+        block = blocks.append(array.copy() if keys.place.on_device else array)
         keys.move_to(blocks)
         self._held.pop(keys, None)
         return block

@@ -169,7 +169,7 @@ class _Run:
         backwards = graph.inverted()
         space = search_space(backwards, graph.central_state[None])
         length = architecture.walk_length
-        walker = create_walker(backwards, space, length, settings.walks, settings.exact_radius)
+        walker = create_walker(space, length, settings.walks, settings.exact_radius)
         self._draw = partial(_draw, walker, settings.batch_size, length, settings.walks)
         self._validation = self._draw(validation_key, 0)
         self._drawn: tuple[int, list[_Batch]] = (-1, [])

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.xla.one_device import reference_moves
+from cayley_pallas.engines.xla.tables import reference_moves
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph
@@ -82,7 +82,7 @@ def random_walks(
     count, length = whole_number(count, "count", 1), whole_number(length, "length", 1)
     key = random_key(seed)
     space = search_space(graph, graph.central_state[None])
-    walker = create_walker(graph, space, length, mode, exact_radius)
+    walker = create_walker(space, length, mode, exact_radius)
     walks = walk(walker, key, count, length, mode)
     states = space.packing.unpack(
         np.asarray(walks.states).swapaxes(1, 2).reshape(-1, count * length)
@@ -101,9 +101,8 @@ def random_key(seed: int) -> jax.Array:
     return jax.random.key(np.uint32(seed))
 
 
-def create_walker(
-    graph: Graph, space: SearchSpace, length: int, mode: Mode, exact_radius: int | None
-) -> Walker:
+def create_walker(space: SearchSpace, length: int, mode: Mode, exact_radius: int | None) -> Walker:
+    graph = space.graph
     if mode not in get_args(Mode):
         raise InputError(f"unknown kind of walk {mode!r}; choose {', '.join(get_args(Mode))}")
     if exact_radius is not None:

@@ -1,40 +1,37 @@
 """The part of a graph that a search reached, as explicit vertices and edges."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.extras import import_extra
 from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.graph import Graph, apply_generator
-from cayley_pallas.graphs.packing import Packing
-
-if TYPE_CHECKING:
-    from cayley_pallas.results.result import BfsResult
+from cayley_pallas.graphs.graph import apply_generator
+from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.results.findings import Findings
 
 MAX_EXPORTED_ENTRIES = 100_000_000  # States, times the larger of their length and degree.
 
 
 def _neighbour_keys(
-    graph: Graph, packing: Packing, states: np.ndarray, generator: int
+    space: SearchSpace, states: np.ndarray, generator: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the states whose neighbour fits in 64 bits, and the keys of those."""
+    graph = space.graph
     try:
         sources, moved = np.arange(len(states)), apply_generator(graph, generator, states)
     except EntryOverflowError:
         matrix = graph.generators[generator].astype(object)
         exact = (matrix @ states.reshape(len(states), len(matrix), -1)).reshape(states.shape)
-        sources = np.flatnonzero(packing.fits(exact))
+        sources = np.flatnonzero(space.has_keys_for(exact))
         moved = exact[sources]
-    return sources, keys.hash_words(packing.pack(moved))
+    return sources, space.keys_of(moved)
 
 
-def _vertex_keys(result: BfsResult) -> np.ndarray:
+def _vertex_keys(result: Findings) -> np.ndarray:
     """The keys of all layers, one after another. Those that were not stored are found again."""
-    graph, packing = result.graph, result.layers.packing
+    graph, space = result.graph, result.layers.space
     if result.num_states * max(graph.central_state.size, len(graph.names)) > MAX_EXPORTED_ENTRIES:
         raise InputError(
             f"{result.num_states:,} states of this graph are too many to export; "
@@ -45,8 +42,8 @@ def _vertex_keys(result: BfsResult) -> np.ndarray:
         if depth in result.layers:
             layers.append(result.layers.keys_by_depth[depth])
             continue
-        states = packing.unpack(keys.unhash_words(layers[-1]))
-        found = [_neighbour_keys(graph, packing, states, i)[1] for i in range(len(graph.names))]
+        states = space.states_of(layers[-1])
+        found = [_neighbour_keys(space, states, i)[1] for i in range(len(graph.names))]
         layer = keys.sorted_unique(np.hstack(found))
         for earlier in layers:
             layer = layer[:, keys.find(earlier, layer) < 0]
@@ -54,26 +51,26 @@ def _vertex_keys(result: BfsResult) -> np.ndarray:
     return np.hstack(layers)
 
 
-def vertices(result: BfsResult) -> np.ndarray:
-    return result.layers.packing.unpack(keys.unhash_words(_vertex_keys(result)))
+def vertices(result: Findings) -> np.ndarray:
+    return result.layers.space.states_of(_vertex_keys(result))
 
 
-def edges(result: BfsResult, states: np.ndarray) -> np.ndarray:
+def edges(result: Findings, states: np.ndarray) -> np.ndarray:
     """(count, 3) source, target and generator of each edge between `states`, by source."""
-    graph, packing = result.graph, result.layers.packing
-    own_keys = keys.hash_words(packing.pack(states))
+    graph, space = result.graph, result.layers.space
+    own_keys = space.keys_of(states)
     by_key = np.lexsort(own_keys[::-1])
     ordered = np.ascontiguousarray(own_keys[:, by_key])
     targets = np.full((len(states), len(graph.names)), -1, np.int64)
     for generator in range(len(graph.names)):
-        sources, moved = _neighbour_keys(graph, packing, states, generator)
+        sources, moved = _neighbour_keys(space, states, generator)
         places = keys.find(ordered, moved)
         targets[sources, generator] = np.where(places < 0, -1, by_key[places])
     sources, generators = np.nonzero(targets >= 0)
     return np.stack([sources, targets[sources, generators], generators], axis=1)
 
 
-def adjacency_matrix(result: BfsResult) -> Any:
+def adjacency_matrix(result: Findings) -> Any:
     from scipy.sparse import csr_array
 
     sources, targets, _ = edges(result, vertices(result)).T
@@ -81,7 +78,7 @@ def adjacency_matrix(result: BfsResult) -> Any:
     return csr_array((ones, (sources, targets)), shape=(result.num_states,) * 2)
 
 
-def to_networkx(result: BfsResult, directed: bool | None) -> Any:
+def to_networkx(result: Findings, directed: bool | None) -> Any:
     networkx = import_extra("networkx", "networkx")
     if directed is None:
         directed = not result.graph.inverse_closed

@@ -1,19 +1,15 @@
 """The growth of searches as CSV, JSON, and tables for people to read."""
 
-from __future__ import annotations
-
 import csv
 import html
 import io
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cayley_pallas.graphs.graph import describe
+from cayley_pallas.results.findings import Findings
 from cayley_pallas.terminal import printable
-
-if TYPE_CHECKING:
-    from cayley_pallas.results.result import BfsResult
 
 GROWTH_FORMAT = 1
 COLUMNS = ("distance", "states", "total")
@@ -28,11 +24,11 @@ _ENDINGS = {
 }
 
 
-def label(result: BfsResult) -> str:
+def label(result: Findings) -> str:
     return printable(result.graph.title or describe(result.graph))
 
 
-def summary(result: BfsResult) -> str:
+def summary(result: Findings) -> str:
     """What the search found, in words that do not pass a partial count off as final."""
     states = f"{result.num_states:,} state{'s' * (result.num_states != 1)}"
     if result.completed:
@@ -41,13 +37,13 @@ def summary(result: BfsResult) -> str:
     return f"{states} up to distance {result.diameter}; {ending}"
 
 
-def rows(result: BfsResult) -> list[tuple[int, int, int]]:
+def rows(result: Findings) -> list[tuple[int, int, int]]:
     """The values of COLUMNS for each layer."""
     totals = accumulate(result.layer_sizes)
     return [(d, *pair) for d, pair in enumerate(zip(result.layer_sizes, totals, strict=True))]
 
 
-def shown_rows(result: BfsResult) -> Iterator[tuple[list[str], float]]:
+def shown_rows(result: Findings) -> Iterator[tuple[list[str], float]]:
     """The cells of a table for people, and each layer's share of the largest layer.
 
     The middle of a very deep search is left out.
@@ -60,7 +56,7 @@ def shown_rows(result: BfsResult) -> Iterator[tuple[list[str], float]]:
             yield ["..."] * len(COLUMNS), 0.0
 
 
-def growth_data(result: BfsResult) -> dict[str, Any]:
+def growth_data(result: Findings) -> dict[str, Any]:
     return {
         "format": GROWTH_FORMAT,
         "graph": label(result),
@@ -73,7 +69,7 @@ def growth_data(result: BfsResult) -> dict[str, Any]:
     }
 
 
-def growth_csv(results: Sequence[BfsResult]) -> str:
+def growth_csv(results: Sequence[Findings]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["graph", *COLUMNS, "stop_reason"])
@@ -85,7 +81,7 @@ def growth_csv(results: Sequence[BfsResult]) -> str:
     return text.getvalue()
 
 
-def growth_html(result: BfsResult) -> str:
+def growth_html(result: Findings) -> str:
     header = "".join(f"<th>{column}</th>" for column in (*COLUMNS, ""))
     body = "".join(
         "<tr>"

@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.graphs import checks, keys
-from cayley_pallas.graphs.packing import Packing
-from cayley_pallas.keysets.blocks import chunks
-from cayley_pallas.keysets.lookup import contains
+from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.keysets.layer_keys import LayerKeys, all_keys
 
 _CHUNK_SIZE = 1 << 16
 
@@ -21,32 +19,29 @@ class Layer:
     `len(layer)` is free, and `state in layer` decodes nothing.
     """
 
-    def __init__(self, depth: int, key_set: KeySet, packing: Packing) -> None:
+    def __init__(self, depth: int, keys: LayerKeys, space: SearchSpace) -> None:
         self.depth = depth
-        self._keys = key_set
-        self._packing = packing
+        self._keys = keys
+        self._space = space
 
     @property
     def states(self) -> np.ndarray:
         """The states, one for each row, with the user's labels."""
-        return self._decode(self._keys.to_numpy())
+        return self._space.states_of(all_keys(self._keys))
 
     def chunks(self, size: int = _CHUNK_SIZE) -> Iterator[np.ndarray]:
         """The same rows in arrays of at most `size`, so that only one is in memory at a time."""
         most = checks.count_or_none(size, "size", least=1) or _CHUNK_SIZE
-        return map(self._decode, chunks(self._keys, most))
-
-    def _decode(self, some: np.ndarray) -> np.ndarray:
-        return self._packing.unpack(keys.unhash_words(some))
+        return map(self._space.states_of, self._keys.chunks(most))
 
     def __len__(self) -> int:
         return self._keys.count
 
     def __contains__(self, state: Any) -> bool:
-        batch = checks.state(state, self._packing.state_shape, "the state")[None]
-        if not self._packing.fits(batch)[0]:
+        batch = checks.state(state, self._space.packing.state_shape, "the state")[None]
+        if not self._space.has_keys_for(batch)[0]:
             return False
-        return bool(contains(self._keys, keys.hash_words(self._packing.pack(batch)))[0])
+        return bool(self._keys.contains(self._space.keys_of(batch))[0])
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return chain.from_iterable(self.chunks())
@@ -58,6 +53,6 @@ class Layer:
         return f"Layer(depth={self.depth}, size={len(self)})"
 
 
-def undecoded(layer: Layer) -> tuple[np.ndarray, Packing]:
-    """A layer's keys and their packing. It is no method, because keys are not public."""
-    return layer._keys.to_numpy(), layer._packing
+def undecoded(layer: Layer) -> tuple[np.ndarray, SearchSpace]:
+    """A layer's keys and their space. It is no method, because keys are not public."""
+    return all_keys(layer._keys), layer._space

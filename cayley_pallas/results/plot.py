@@ -1,18 +1,14 @@
 """Draws growth with Matplotlib, which is loaded only here."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.extras import import_extra
 from cayley_pallas.files.paths import AnyPath, as_path, check_writable, writing
+from cayley_pallas.results.findings import Findings
 from cayley_pallas.results.growth import label, summary
-
-if TYPE_CHECKING:
-    from cayley_pallas.results.result import BfsResult
 
 _FIGURE = {"figsize": (7.0, 4.2), "layout": "constrained"}
 _MAX_MARKERS = 80
@@ -31,7 +27,7 @@ def picture_format(path: AnyPath) -> str:
     return suffix
 
 
-def plot_growth(results: Sequence[BfsResult], path: AnyPath | None, axes: Any, log: bool) -> Any:
+def plot_growth(results: Sequence[Findings], path: AnyPath | None, axes: Any, log: bool) -> Any:
     """Draws one curve for each result, saves the picture if there is a path, and returns axes."""
     suffix = None if path is None else picture_format(path)
     if axes is None and path is None:

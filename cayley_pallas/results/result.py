@@ -1,69 +1,20 @@
 """What a search returns."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.interface import key_set
-from cayley_pallas.errors import CayleyPallasError
 from cayley_pallas.files.paths import AnyPath, write_text
-from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.packing import Packing
 from cayley_pallas.results import edges, growth
-from cayley_pallas.results.layer import Layer
+from cayley_pallas.results.findings import Findings
 from cayley_pallas.results.plot import plot_growth
-
-StopReason = Literal[
-    "completed",
-    "max_diameter",
-    "max_layer_size_to_explore",
-    "stop_condition",
-    "overflow",
-    "interrupted",
-    "failed",
-]
-
-
-class LayerNotStoredError(CayleyPallasError, KeyError):
-    """The result does not hold the layer that was asked for."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])  # KeyError would put the message in quotes.
-
-
-class StoredLayers(Mapping[int, np.ndarray]):
-    """Maps the depth of each stored layer to its states, which are decoded on each access."""
-
-    def __init__(self, keys_by_depth: dict[int, np.ndarray], packing: Packing) -> None:
-        self.keys_by_depth = keys_by_depth
-        self.packing = packing
-
-    def __getitem__(self, depth: int) -> np.ndarray:
-        if depth not in self:
-            raise LayerNotStoredError(
-                f"layer {depth!r} is not stored; "
-                "search with max_layer_size_to_store=None to keep every layer that is reached"
-            )
-        return Layer(depth, key_set(self.keys_by_depth[depth]), self.packing).states
-
-    def __contains__(self, depth: object) -> bool:
-        return depth in self.keys_by_depth
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(sorted(self.keys_by_depth))
-
-    def __len__(self) -> int:
-        return len(self.keys_by_depth)
-
-    def __repr__(self) -> str:
-        return f"<stored layers at depths {list(self)}>"
+from cayley_pallas.results.storage import read_findings, write_findings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BfsResult:
+class BfsResult(Findings):
     """The outcome of `bfs`.
 
     Attributes:
@@ -76,37 +27,9 @@ class BfsResult:
         metrics: What the search cost, as plain data that can be saved as JSON.
     """
 
-    graph: Graph
-    layer_sizes: list[int]
-    layers: StoredLayers
-    stop_reason: StopReason
-    metrics: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def completed(self) -> bool:
-        """Whether the search proved that it had found every state."""
-        return self.stop_reason == "completed"
-
-    @property
-    def diameter(self) -> int:
-        """The greatest distance from the start that was reached; final only if `completed`."""
-        return len(self.layer_sizes) - 1
-
-    @property
-    def last_layer(self) -> np.ndarray:
-        """The states at distance `diameter`."""
-        return self.layers[self.diameter]
-
-    @property
-    def num_states(self) -> int:
-        """The number of states that were found; all that there are only if `completed`."""
-        return sum(self.layer_sizes)
-
     def save(self, path: AnyPath) -> None:
         """Writes all of this result, its graph included, to one file for `load_result`."""
-        from cayley_pallas.results.storage import save_result
-
-        save_result(self, path)
+        write_findings(self, path)
 
     def to_csv(self, path: AnyPath | None = None) -> str:
         """The growth as CSV with a row for each layer, also written to `path` if there is one."""
@@ -153,6 +76,15 @@ class BfsResult:
 
     def _repr_html_(self) -> str:
         return growth.growth_html(self)
+
+
+def load_result(path: AnyPath) -> BfsResult:
+    """Reads what `BfsResult.save` wrote: the graph, its growth, stored layers and metrics.
+
+    Raises:
+        InputError: The file cannot be read, is damaged, or is from a later release.
+    """
+    return BfsResult(**vars(read_findings(path)))
 
 
 def _also_written(text: str, path: AnyPath | None) -> str:

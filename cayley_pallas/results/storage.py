@@ -9,12 +9,13 @@ from cayley_pallas.files import records
 from cayley_pallas.files.container import damage_reported, read_container, write_container
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.graphs.keys import KEY_FORMAT
-from cayley_pallas.results.result import BfsResult, StopReason, StoredLayers
+from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.results.findings import Findings, StopReason, StoredLayers
 
 RESULT_FORMAT = 1
 
 
-def save_result(result: BfsResult, path: AnyPath) -> None:
+def write_findings(result: Findings, path: AnyPath) -> None:
     graph, arrays = records.graph_record(result.graph)
     layers = result.layers
     data = {
@@ -23,19 +24,14 @@ def save_result(result: BfsResult, path: AnyPath) -> None:
         "stop_reason": result.stop_reason,
         "metrics": result.metrics,
         "key_format": KEY_FORMAT,
-        "packing": records.packing_record(layers.packing),
+        "packing": records.packing_record(layers.space.packing),
         "stored_depths": list(layers),
     }
     arrays |= {f"layer_{depth}": layers.keys_by_depth[depth] for depth in layers}
     write_container(path, "result", RESULT_FORMAT, data, arrays)
 
 
-def load_result(path: AnyPath) -> BfsResult:
-    """Reads what `BfsResult.save` wrote: the graph, its growth, stored layers and metrics.
-
-    Raises:
-        InputError: The file cannot be read, is damaged, or is from a later release.
-    """
+def read_findings(path: AnyPath) -> Findings:
     contents = read_container(path, "result", RESULT_FORMAT)
     data, arrays = contents.data, contents.arrays
     if data.get("key_format") != KEY_FORMAT:
@@ -53,5 +49,5 @@ def load_result(path: AnyPath) -> BfsResult:
                 raise InputError(f"layer {depth} does not have the size that it lists")
         if data["stop_reason"] not in get_args(StopReason):
             raise InputError(f"its stop reason {data['stop_reason']!r:.40} is not known")
-        layers = StoredLayers(stored, packing)
-        return BfsResult(graph, sizes, layers, data["stop_reason"], dict(data["metrics"]))
+        layers = StoredLayers(stored, SearchSpace(graph, packing))
+        return Findings(graph, sizes, layers, data["stop_reason"], dict(data["metrics"]))

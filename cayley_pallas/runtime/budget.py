@@ -20,12 +20,11 @@ _SIZE = re.compile(
 class Budget(NamedTuple):
     limit: int
     chosen: bool  # by the user, in which case it binds accelerators too
-    lowered_to: int | None = None  # for each device, after one has run out of memory
 
     @property
     def device(self) -> int | None:
         """The most to use of each device. None is whatever is free there."""
-        return self.lowered_to or (self.work if self.chosen else None)
+        return self.work if self.chosen else None
 
     @property
     def work(self) -> int:
@@ -39,6 +38,9 @@ class Budget(NamedTuple):
 
     def _usable(self) -> int:
         return max(self.limit * 6 // 10, self.limit * 9 // 10 - _COMPILER_BYTES)
+
+
+UNLIMITED = Budget(1 << 62, chosen=False)
 
 
 def budget_for(memory_limit: Any) -> Budget:

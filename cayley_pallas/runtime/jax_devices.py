@@ -1,4 +1,4 @@
-"""Turns what a user says about devices into JAX's devices. Calling this starts JAX."""
+"""JAX's devices: those that a user means, and their memory. Calling this starts JAX."""
 
 import logging
 from collections.abc import Sequence
@@ -7,14 +7,15 @@ from typing import Any
 import jax
 
 from cayley_pallas.errors import DeviceNotFoundError, InputError
-from cayley_pallas.kernels.blocks import chip_name
 from cayley_pallas.runtime.hardware import likely_accelerator
+from cayley_pallas.runtime.host_memory import free_host_bytes, peak_resident_bytes, physical_bytes
 from cayley_pallas.runtime.jax_start import first_start_error, noting_start_errors, one_line
 
 PLATFORMS = ("tpu", "gpu", "cpu")  # in order of preference
 Devices = tuple[Any, ...]
 
 _logger = logging.getLogger(__name__)
+_MEMORY_STEPS = 16
 _EXTRAS = {"tpu": "tpu", "gpu": "cuda"}
 _FORMS = '"all", "tpu", "gpu", "cpu" or a list of JAX devices'
 
@@ -91,12 +92,32 @@ def spans_hosts(devices: Devices) -> bool:
     return len(local(devices)) < len(devices)
 
 
-def preferred_engine(devices: Devices) -> str:
-    """The engine that "auto" gives the large layers to."""
-    if devices[0].platform == "cpu" and len(devices) == 1:
-        return "cpu"
-    return "pallas" if chip_name(devices[0].device_kind) else "xla"
+def default_device() -> Any:
+    device = jax.config.values["jax_default_device"]
+    with noting_start_errors():
+        return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
 
 
-def describe(devices: Devices) -> str:
-    return f"{len(devices)} {devices[0].platform.upper()} device{'s' * (len(devices) != 1)}"
+def memory_bytes(device: Any) -> int:
+    """The memory that is free on a device, in coarse steps, since each size is a compilation."""
+    statistics = device.memory_stats() or {}
+    if limit := statistics.get("bytes_limit"):
+        free = limit - statistics.get("bytes_in_use", 0)
+    else:
+        limit, free = physical_bytes(), free_host_bytes()
+    # A few small arrays do not cost a whole step: every plan leaves room for those.
+    steps = min(int(_MEMORY_STEPS * free / limit + 0.25), _MEMORY_STEPS)
+    return limit * steps // _MEMORY_STEPS if steps > 1 else max(1, free)
+
+
+def device_memory(devices: Devices) -> int:
+    """What each of this host's devices can have. CPU devices share the host's memory."""
+    here = local(devices)
+    sharing = len(here) if here[0].platform == "cpu" else 1
+    return min(map(memory_bytes, here)) // sharing
+
+
+def device_peak_bytes() -> int:
+    """The high-water mark of the default device. For a CPU, that is the whole process's."""
+    peak = (default_device().memory_stats() or {}).get("peak_bytes_in_use")
+    return peak or peak_resident_bytes() or 0

@@ -7,8 +7,7 @@ from typing import Any
 
 import jax
 
-from cayley_pallas.keysets.on_device import default_device
-from cayley_pallas.runtime import compile_log
+from cayley_pallas.runtime import timing
 from cayley_pallas.runtime.jax_cache import MIN_COMPILE_SECONDS, use_our_cache
 
 _COMPILE_EVENTS = "/jax/core/compile/"
@@ -21,16 +20,6 @@ def prepare_jax() -> None:
     jax.monitoring.register_event_listener(_on_event)
     jax.monitoring.register_event_time_span_listener(_on_span)
     use_our_cache()
-
-
-def default_platform() -> str:
-    """Starts JAX's backends, and names the default device's."""
-    return default_device().platform
-
-
-def device_peak_bytes() -> int | None:
-    """The most memory that the default device has held, if it says."""
-    return (default_device().memory_stats() or {}).get("peak_bytes_in_use")
 
 
 def _on_event(event: str, **_: Any) -> None:
@@ -47,9 +36,9 @@ def _on_span(event: str, start_time: float, end_time: float, **_: Any) -> None:
     while spans and spans[-1][0] >= start_time:
         seconds -= spans.pop()[1]
     spans.append((start_time, end_time - start_time))
-    compile_log.record(seconds=max(0.0, seconds))
+    timing.record(seconds=max(0.0, seconds))
     if event.endswith("backend_compile_duration"):
         hit = _thread.__dict__.pop("hit", False)
         # The helpers that JAX compiles for single operations are too quick to be cached.
         missed = not hit and seconds >= MIN_COMPILE_SECONDS
-        compile_log.record(cache_hits=int(hit), cache_misses=int(missed))
+        timing.record(cache_hits=int(hit), cache_misses=int(missed))

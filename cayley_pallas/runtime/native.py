@@ -1,4 +1,4 @@
-"""How this engine's functions are compiled, and their machine code kept on disk.
+"""How Numba compiles our functions, and keeps their machine code on disk.
 
 Numba's own `cache=True` writes beside the source, fails where no folder is writable,
 misses a change to a function in another file, and runs damaged code. This cache does not.
@@ -7,6 +7,7 @@ It is built on Numba's private classes, so pyproject.toml bounds Numba's version
 
 import hashlib
 import logging
+import os
 import pickle
 import time
 from collections.abc import Callable
@@ -19,8 +20,7 @@ from numba.core import caching, serialize
 
 from cayley_pallas.errors import CayleyPallasError
 from cayley_pallas.files.paths import writing
-from cayley_pallas.graphs.keys import MIX
-from cayley_pallas.runtime import compile_log
+from cayley_pallas.runtime import timing
 from cayley_pallas.runtime.cache import machine_code_folder
 from cayley_pallas.runtime.seals import sealed, unsealed
 
@@ -48,10 +48,13 @@ def entry_point(function: _Function) -> _Function:
 
 @cache
 def _fingerprint() -> str:
-    """Changes with anything that the machine code was made from."""
-    digest = hashlib.sha256(f"{numba.__version__} {MIX}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py*")):
-        digest.update(source.read_bytes())
+    """Covers the whole package, as compiled code may take functions and constants from any file."""
+    digest = hashlib.sha256(numba.__version__.encode())
+    for folder, folders, names in os.walk(Path(__file__).parents[1]):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith((".py", ".pyc")):
+                digest.update(Path(folder, name).read_bytes())
     return digest.hexdigest()[:16]
 
 
@@ -118,7 +121,7 @@ class _Cache(caching.FunctionCache):
         self._cache_file: Any = _SealedFiles(Path(self.cache_path, self._impl.filename_base))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        self._started, self._before = time.perf_counter(), compile_log.totals()
+        self._started, self._before = time.perf_counter(), timing.totals()
         try:
             # The base class would first load Numba's whole compiler, which takes longer than
             # a small search, and which code that uses no Numba runtime does not need.
@@ -129,7 +132,7 @@ class _Cache(caching.FunctionCache):
         if code is None:
             _say_once("Compiling the cpu engine. This takes some seconds, the first time only.")
         else:
-            compile_log.record(seconds=self._own_seconds(), cache_hits=1)
+            timing.record(seconds=self._own_seconds(), cache_hits=1)
         return code
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -141,9 +144,9 @@ class _Cache(caching.FunctionCache):
                 "Set CAYLEY_PALLAS_CACHE_DIR (or NUMBA_CACHE_DIR, if set) to a writable folder.",
                 machine_code_folder(),
             )
-        compile_log.record(seconds=self._own_seconds(), cache_misses=1)
+        timing.record(seconds=self._own_seconds(), cache_misses=1)
 
     def _own_seconds(self) -> float:
         """The time since the look-up began, less that of the entry points that this one calls."""
-        nested = compile_log.totals().since(self._before).seconds
+        nested = timing.totals().since(self._before).seconds
         return max(0.0, time.perf_counter() - self._started - nested)

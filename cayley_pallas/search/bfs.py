@@ -6,22 +6,22 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from cayley_pallas.engines.create import check_engine_name
-from cayley_pallas.engines.interface import KeySet
+import numpy as np
+
 from cayley_pallas.errors import EntryOverflowError
 from cayley_pallas.files.paths import AnyPath, as_path
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.results.findings import StopReason
 from cayley_pallas.results.layer import Layer
-from cayley_pallas.results.result import BfsResult, StopReason
-from cayley_pallas.runtime.budget import budget_for
+from cayley_pallas.results.result import BfsResult
 from cayley_pallas.runtime.progress import search_progress
 from cayley_pallas.runtime.signals import interruptible
 from cayley_pallas.search.checkpoint import Checkpoint, open_checkpoint
+from cayley_pallas.search.driver import Driver
 from cayley_pallas.search.metrics import summarise
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
-from cayley_pallas.search.walk import Walk
 
 
 def bfs(
@@ -70,8 +70,8 @@ def bfs(
     )
     folder = None if checkpoint is None else as_path(checkpoint)
     with search_progress(progress, graph.title) as report_layer:
-        walk = _checked_walk(graph, start_states, engine, memory_limit, devices)
-        return run_search(walk, limits, report_layer, folder)
+        driver = Driver(graph, checked_starts(graph, start_states), engine, memory_limit, devices)
+        return run_search(driver, limits, report_layer, folder)
 
 
 def bfs_layers(
@@ -92,38 +92,35 @@ def bfs_layers(
         EntryOverflowError: The next layer has a matrix entry beyond 64 bits.
     """
     last_depth = checks.count_or_none(max_diameter, "max_diameter")
-    walk = _checked_walk(as_graph(graph), start_states, engine, memory_limit, devices)
+    graph = as_graph(graph)
+    driver = Driver(graph, checked_starts(graph, start_states), engine, memory_limit, devices)
 
     def layers() -> Iterator[Layer]:
         with suppress(GeneratorExit):
-            yield Layer(walk.depth, walk.newest, walk.space.packing)
-            while walk.depth != last_depth and walk.advance().count:
-                yield Layer(walk.depth, walk.newest, walk.space.packing)
+            yield Layer(driver.depth, driver.newest, driver.space)
+            while driver.depth != last_depth and driver.advance().count:
+                yield Layer(driver.depth, driver.newest, driver.space)
         if not sys.is_finalizing():
-            walk.close()
+            driver.method.close()
 
     return layers()
 
 
-def _checked_walk(graph: Graph, starts: Any, engine: str, memory_limit: Any, devices: Any) -> Walk:
-    check_engine_name(engine)
-    if starts is None:
-        starts = graph.central_state[None]
-    else:
-        starts = checks.states(starts, graph.central_state.shape, "start_states")
-    return Walk(graph, starts, engine, budget_for(memory_limit), devices)
+def checked_starts(graph: Graph, start_states: Any) -> np.ndarray:
+    if start_states is None:
+        return graph.central_state[None]
+    return checks.states(start_states, graph.central_state.shape, "start_states")
 
 
 def run_search(
-    walk: Walk, limits: Limits, report_layer: Callable[[int], None], folder: Path | None = None
+    driver: Driver, limits: Limits, report_layer: Callable[[int], None], folder: Path | None = None
 ) -> BfsResult:
     """`bfs`, once its arguments are checked."""
-    recorder = Recorder(walk.graph, walk.space.packing, limits, walk.engine.store.keep)
-    with open_checkpoint(folder, walk, recorder) if folder else nullcontext() as checkpoint:
-        completed = checkpoint is not None and checkpoint.resume()
+    recorder = Recorder(driver.space, limits, driver.spiller.keep)
+    with open_checkpoint(folder, driver, recorder) if folder else nullcontext() as checkpoint:
         try:
             with interruptible():
-                _go_on(walk, recorder, checkpoint, report_layer, completed)
+                _go_on(driver, recorder, checkpoint, report_layer)
         except BaseException as error:
             try:
                 if checkpoint:
@@ -134,23 +131,22 @@ def run_search(
                         "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
                     )
                     recorder.reason = recorder.reason or cause
-                    vars(error)["result"] = _result(walk, recorder, checkpoint)
+                    vars(error)["result"] = _result(driver, recorder, checkpoint)
             raise
-    result = _result(walk, recorder, checkpoint)
-    walk.close()
+    result = _result(driver, recorder, checkpoint)
+    driver.method.close()
     return result
 
 
 def _go_on(
-    walk: Walk,
+    driver: Driver,
     recorder: Recorder,
     checkpoint: Checkpoint | None,
     report_layer: Callable[[int], None],
-    completed: bool,
 ) -> None:
     for size in recorder.sizes:
         report_layer(size)
-    layer = walk.newest
+    layer = driver.newest
     while recorder.reason is None:
         recorder.record(layer)
         if layer.count:
@@ -158,23 +154,24 @@ def _go_on(
         if checkpoint:
             checkpoint.commit_if_due()
         recorder.decide()
-        if recorder.reason is None and completed:
-            walk.check_total(0)
-            layer = KeySet(walk.first.planes, 0)
-        elif recorder.reason is None:
+        if recorder.reason is None:
             try:
-                layer = walk.advance()
+                layer = driver.advance()
             except EntryOverflowError:
                 recorder.reason = "overflow"
     if checkpoint:
         checkpoint.commit()
 
 
-def _result(walk: Walk, recorder: Recorder, checkpoint: Checkpoint | None) -> BfsResult:
-    facts: dict[str, Any] = {"memory_limit": walk.budget.limit, "fallbacks": walk.engine.fallbacks}
-    facts["checks"], states = walk.checks(), sum(recorder.sizes)
+def _result(driver: Driver, recorder: Recorder, checkpoint: Checkpoint | None) -> BfsResult:
+    facts: dict[str, Any] = {
+        "memory_limit": driver.resources.budget.limit,
+        "fallbacks": driver.method.fallbacks,
+        "checks": vars(driver.audit),
+    }
+    states = sum(recorder.sizes)
     if checkpoint:
         facts |= {"checkpoints": checkpoint.commits, "checkpoint_seconds": checkpoint.seconds}
         if (depth := checkpoint.resumed_at) is not None:
             facts["resumed_at"], states = depth, sum(recorder.sizes[depth + 1 :])
-    return recorder.result(summarise(walk.meter.steps, states, *walk.stopwatch.read(), **facts))
+    return recorder.result(summarise(driver.steps, states, *driver.stopwatch.read(), **facts))

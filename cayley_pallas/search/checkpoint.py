@@ -3,20 +3,21 @@
 import hashlib
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict
 
-from cayley_pallas.engines.history import Run
-from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.errors import BadLayerError, CheckpointError, WrongTotalError
 from cayley_pallas.files.records import graph_fingerprint, packing_record
 from cayley_pallas.graphs.keys import KEY_FORMAT
-from cayley_pallas.keysets.blocks import SpillFile, chunks
+from cayley_pallas.keysets.blocks import SpillFile
+from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.layer_keys import LayerKeys
+from cayley_pallas.method import Span
 from cayley_pallas.search import checkpoint_files as files
+from cayley_pallas.search.driver import Driver
 from cayley_pallas.search.recorder import Recorder
-from cayley_pallas.search.walk import Walk
 
 _logger = logging.getLogger(__name__)
 
@@ -43,25 +44,27 @@ def _generation(state: _State) -> int:
 
 
 @contextmanager
-def open_checkpoint(folder: Path, walk: Walk, recorder: Recorder) -> Iterator["Checkpoint"]:
-    if walk.in_lockstep:
+def open_checkpoint(folder: Path, driver: Driver, recorder: Recorder) -> Iterator["Checkpoint"]:
+    """Locks the folder, and resumes from what it holds."""
+    if driver.resources.in_lockstep:
         import jax
 
         folder /= f"host-{jax.process_index()}"
     with files.locked(folder):
-        yield Checkpoint(folder, walk, recorder)
+        checkpoint = Checkpoint(folder, driver, recorder)
+        checkpoint.resume()
+        yield checkpoint
 
 
 class Checkpoint:
-    """A locked folder. Call `resume` first."""
-
-    def __init__(self, folder: Path, walk: Walk, recorder: Recorder) -> None:
-        self._folder, self._walk, self._recorder = folder, walk, recorder
-        self._words = walk.space.action.words
-        starts = hashlib.sha256(walk.first.to_numpy().astype("<u4").tobytes()).hexdigest()
+    def __init__(self, folder: Path, driver: Driver, recorder: Recorder) -> None:
+        self._folder, self._driver, self._recorder = folder, driver, recorder
+        self._in_lockstep = driver.resources.in_lockstep
+        self._words = driver.space.words
+        starts = hashlib.sha256(driver.first.to_numpy().astype("<u4").tobytes()).hexdigest()
         self._search = {
-            "graph": graph_fingerprint(walk.graph),
-            "starts": files.digest([packing_record(walk.space.packing), starts]),
+            "graph": graph_fingerprint(driver.space.graph),
+            "starts": files.digest([packing_record(driver.space.packing), starts]),
             "key_format": KEY_FORMAT,
             "words": self._words,
         }
@@ -72,11 +75,8 @@ class Checkpoint:
         self.commits, self.seconds = 0, 0.0
         self.resumed_at: int | None = None
 
-    def resume(self) -> bool:
-        """Moves the walk to the newest layer, and gives the recorder all those before it.
-
-        Returns whether that layer is known to be the last.
-        """
+    def resume(self) -> None:
+        """Moves the driver to the newest layer, and gives the recorder all those before it."""
         contents = files.read_manifest(self._folder)
         try:
             states = self._checked(contents) if contents else [_NOTHING]
@@ -90,24 +90,23 @@ class Checkpoint:
         if contents is None:  # Now other files can appear, and a bad folder is found out early.
             self._write_manifest([_NOTHING])
         self._opened = self._committed = time.perf_counter()
-        return self._state["completed"]
 
     def commit_if_due(self) -> None:
         now = time.perf_counter()
         allowance = _FREE_SECONDS + _SHARE_OF_TIME * (now - self._opened) - self.seconds
         overdue = now - self._committed > _MOST_SECONDS_AT_RISK
         # Hosts fetch a layer together, so they cannot each go by their own clock.
-        if self._walk.in_lockstep or overdue or self._estimate() <= allowance:
+        if self._in_lockstep or overdue or self._estimate() <= allowance:
             self.commit()
 
     def commit_after(self, error: BaseException) -> None:
         """Saves what it can of a search that has failed, without delaying an interrupt."""
-        holds_newest = len(self._state["layer_sizes"]) > self._walk.depth
+        holds_newest = len(self._state["layer_sizes"]) > self._driver.depth
         if isinstance(error, WrongTotalError) or (
             isinstance(error, BadLayerError) and holds_newest
         ):
             error.args = (f"{error}; {self._reject(str(error))}",)
-        if self._walk.in_lockstep or self._failed or isinstance(error, BadLayerError):
+        if self._in_lockstep or self._failed or isinstance(error, BadLayerError):
             return
         if isinstance(error, KeyboardInterrupt) and self._estimate() > _SECONDS_AFTER_INTERRUPT:
             return
@@ -119,7 +118,7 @@ class Checkpoint:
     def _reject(self, reason: str) -> str:
         """Sets the committed state aside, where no release will resume from it. No file goes."""
         rejected = {"reason": reason, "state": self._state}
-        contents = {**self._search, "title": self._walk.graph.title, "states": []}
+        contents = {**self._search, "title": self._driver.space.graph.title, "states": []}
         try:
             files.write_manifest(self._folder, {**contents, "rejected": rejected})
         except OSError as error:
@@ -154,7 +153,7 @@ class Checkpoint:
             stored = stored + [list(pair) for pair in zip(depths, checksums, strict=True)]
         new = _State(layer_sizes=sizes, completed=completed, runs=runs, stored=stored)
         # Another host may be one commit behind when they all die.
-        self._write_manifest([new, old] if self._walk.in_lockstep else [new])
+        self._write_manifest([new, old] if self._in_lockstep else [new])
 
         self._committed = time.perf_counter()
         seconds = self._committed - started
@@ -165,19 +164,18 @@ class Checkpoint:
             self._fixed_seconds = min(seconds, 2 * self._fixed_seconds)
         _logger.info("Committed layer %d to %s in %.3g s", depth, self._folder, seconds)
 
-    def _position(self) -> tuple[Run, ...]:
-        return (
-            self._walk.position[-1:]
-            if self._recorder.reason == "completed"
-            else self._walk.position
-        )
+    def _position(self) -> Sequence[Span[LayerKeys]]:
+        position = self._driver.method.position
+        return position[-1:] if self._recorder.reason == "completed" else position
 
     def _depths_to_store(self) -> list[int]:
         """The newest layer is among the runs, so it is stored by the next commit."""
         first = max(0, len(self._state["layer_sizes"]) - 1)
-        return [depth for depth in range(first, self._walk.depth) if depth in self._recorder.stored]
+        return [
+            depth for depth in range(first, self._driver.depth) if depth in self._recorder.stored
+        ]
 
-    def _committed_run(self, run: Run) -> list[int] | None:
+    def _committed_run(self, run: Span[LayerKeys]) -> list[int] | None:
         span = [run.first_depth, run.last_depth]
         return next((entry for entry in self._state["runs"] if entry[:2] == span), None)
 
@@ -189,10 +187,10 @@ class Checkpoint:
     def _estimate(self) -> float:
         return self._fixed_seconds + self._seconds_per_byte * self._bytes_to_write()
 
-    def _blocks(self, keys: KeySet) -> Iterator[Any]:
-        return chunks(keys, files.block_size(self._words))
+    def _blocks(self, keys: LayerKeys) -> Iterator[Any]:
+        return keys.chunks(files.block_size(self._words))
 
-    def _written(self, run: Run) -> list[int]:
+    def _written(self, run: Span[LayerKeys]) -> list[int]:
         if entry := self._committed_run(run):
             return entry
         path = self._folder / files.run_name(run.first_depth, run.last_depth)
@@ -200,7 +198,7 @@ class Checkpoint:
         return [run.first_depth, run.last_depth, run.keys.count, checksum]
 
     def _write_manifest(self, states: list[_State]) -> None:
-        title = self._walk.graph.title
+        title = self._driver.space.graph.title
         files.write_manifest(self._folder, {**self._search, "title": title, "states": states})
         self._state = states[0]
         self._remove_all_but(states)
@@ -230,13 +228,14 @@ class Checkpoint:
 
     def _agreed(self, states: list[_State]) -> _State:
         """The newest state that every host has."""
-        if not self._walk.in_lockstep:
+        if not self._in_lockstep:
             return states[0]
-        from cayley_pallas.keysets.shards import least_of_hosts
+        from cayley_pallas.runtime.mesh import least_of_hosts
 
-        least = least_of_hosts(self._walk.devices, _generation(states[0]))
+        devices = self._driver.resources.devices or ()
+        least = least_of_hosts(devices, _generation(states[0]))
         agreed = [state for state in states if _generation(state) == least]
-        if not least_of_hosts(self._walk.devices, len(agreed)):
+        if not least_of_hosts(devices, len(agreed)):
             raise CheckpointError(
                 f"the hosts' checkpoints in {self._folder.parent} are at different layers; "
                 "copy one host's folder to the names of all the others"
@@ -244,15 +243,15 @@ class Checkpoint:
         return agreed[0]
 
     def _load(self) -> None:
-        recorder, store, sizes = self._recorder, self._walk.engine.store, self._state["layer_sizes"]
+        recorder, spiller, sizes = self._recorder, self._driver.spiller, self._state["layer_sizes"]
         file = SpillFile()
 
         def read(name: str, offset: int, count: int, checksum: int) -> KeySet:
             blocks = files.read_keys(self._folder / name, offset, self._words, count, checksum)
-            return store.collect(blocks, file)
+            return spiller.collect(blocks, file)
 
         position = [
-            Run(read(files.run_name(first, last), 0, count, checksum), first, last)
+            Span(read(files.run_name(first, last), 0, count, checksum), first, last)
             for first, last, count, checksum in self._state["runs"]
         ]
         if position[-1].first_depth != len(sizes) - 1 or position[-1].keys.count != sizes[-1]:
@@ -269,11 +268,11 @@ class Checkpoint:
                         f"the checkpoint in {self._folder} did not keep layer {depth}; resume "
                         f"with max_layer_size_to_store below {size:,}, or use another folder"
                     )
-                recorder.stored[depth] = store.keep(stored.pop(depth))
+                recorder.stored[depth] = spiller.keep(stored.pop(depth))
             recorder.record_size(size)
             recorder.decide()
             if recorder.reason:
                 break
-        self._walk.resume(position, sum(sizes))
+        self._driver.resume(position, sum(sizes), self._state["completed"])
         self.resumed_at = len(sizes) - 1
         _logger.info("Resuming from layer %d in %s", self.resumed_at, self._folder)

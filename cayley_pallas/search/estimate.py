@@ -16,7 +16,7 @@ from cayley_pallas.graphs.packing import WORD_BITS
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.groups.order import count_states
 from cayley_pallas.results.layer import Layer
-from cayley_pallas.search.bfs import bfs
+from cayley_pallas.search.bfs import bfs, checked_starts
 
 _SAMPLE_CANDIDATES = 1_000_000
 _SAMPLE_DEPTH = 1000
@@ -45,11 +45,9 @@ def estimate_search(
     graph: Graph, start_states: np.ndarray | None = None, max_diameter: int | None = None
 ) -> Estimate:
     max_diameter = checks.count_or_none(max_diameter, "max_diameter")
-    starts = graph.central_state[None]
-    if start_states is not None:
-        starts = checks.states(start_states, graph.central_state.shape, "start_states")
+    starts = checked_starts(graph, start_states)
     space = search_space(graph, starts)
-    words = space.action.words
+    words = space.words
     work = 0
 
     def is_enough(layer: Layer) -> bool:

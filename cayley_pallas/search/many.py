@@ -6,31 +6,26 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any
 
-from cayley_pallas.engines.bounded import ASKED_FOR, is_out_of_memory
+from cayley_pallas.engines.choose import ASKED_FOR
 from cayley_pallas.engines.costs import StepSize
-from cayley_pallas.engines.create import check_engine_name
-from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.errors import InputError, WrongTotalError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.setups import Setup, batches, setups_of
+from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.results.layer import Layer
 from cayley_pallas.results.result import BfsResult
-from cayley_pallas.runtime.budget import budget_for
-from cayley_pallas.runtime.compile_log import CompileTotals
+from cayley_pallas.runtime.failures import is_out_of_memory
 from cayley_pallas.runtime.hardware import Platform, likely_accelerator
 from cayley_pallas.runtime.progress import status_line
+from cayley_pallas.runtime.resources import check_engine_name
 from cayley_pallas.runtime.signals import interruptible
+from cayley_pallas.runtime.timing import CompileTotals, Stopwatch, annotation
 from cayley_pallas.search.bfs import run_search
-from cayley_pallas.search.metrics import (
-    Stopwatch,
-    annotation,
-    batched_steps,
-    checks_made,
-    summarise,
-)
+from cayley_pallas.search.driver import Driver
+from cayley_pallas.search.metrics import batched_steps, summarise
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
-from cayley_pallas.search.walk import Walk
+from cayley_pallas.selfcheck.audit import Audit
 from cayley_pallas.selfcheck.batch import CHECKED_ONE_IN, BatchedStepChecker, BatchedTotals
 
 _logger = logging.getLogger(__name__)
@@ -100,7 +95,7 @@ class _Sweep:
         self._lock = threading.Lock()
         self._unclaimed = CompileTotals()  # goes to the next result, as it would in a loop
         self.setups: list[Setup] = setups_of(graphs)
-        self._totals = BatchedTotals(graphs, self.setups)
+        self._totals = BatchedTotals()
         self.results: dict[int, BfsResult] = {}
 
     def run(self, engine: str) -> None:
@@ -151,8 +146,7 @@ class _Sweep:
         layers: list[KeySet | None] = [key_set(self.setups[i].start[:, None]) for i in indices]
         finished = {}
         checkers = {
-            index: BatchedStepChecker(self._graphs[index], self.setups[index])
-            for index in indices[::CHECKED_ONE_IN]
+            index: BatchedStepChecker(self.setups[index]) for index in indices[::CHECKED_ONE_IN]
         }
         for depth in count(1):
             stopped = []
@@ -224,11 +218,11 @@ class _Sweep:
             def report_layer(size: int, index: int = index, depth: Iterator[int] = depth) -> None:
                 self._set_status(f"{self._done()} | graph {index}, layer {next(depth)}: {size:,}")
 
-            walk = Walk(graph, graph.central_state[None], engine, budget_for(None))
-            self._finish(index, run_search(walk, self._limits, report_layer))
+            driver = Driver(graph, graph.central_state[None], engine)
+            self._finish(index, run_search(driver, self._limits, report_layer))
 
     def _recorder(self, index: int) -> Recorder:
-        return Recorder(self._graphs[index], self.setups[index].packing, self._limits)
+        return Recorder(self.setups[index].space, self._limits)
 
     def _finish_batched(
         self,
@@ -243,14 +237,14 @@ class _Sweep:
         steps = batched_steps(sizes, self.setups[index], seconds, engine, reason)
         for step, passed in zip(steps, checker.passed_by_step if checker else (), strict=False):
             step["checks"] = passed
-        total = (None, 0.0) if sizes[-1] else self._totals.check(index, sum(sizes), engine)
+        audit = checker.audit if checker else Audit()
+        if not sizes[-1]:
+            self._totals.check(index, self.setups[index].space, sum(sizes), engine, audit)
         with self._lock:
             compiled, self._unclaimed = self._unclaimed, CompileTotals()
         if steps:
             steps[0]["compile_seconds"] = compiled.seconds
-        metrics = summarise(
-            steps, sum(sizes), compiled, seconds, batched=True, checks=checks_made(checker, *total)
-        )
+        metrics = summarise(steps, sum(sizes), compiled, seconds, batched=True, checks=vars(audit))
         self._finish(index, recorder.result(metrics))
 
     def _finish(self, index: int, result: BfsResult) -> None:

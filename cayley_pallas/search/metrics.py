@@ -1,24 +1,14 @@
 """Measures the steps of a search, and sums them up as `result.metrics`."""
 
-import logging
-import sys
-import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypedDict
 
-from cayley_pallas.engines.bounded import ASKED_FOR, BoundedEngine
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.graphs.actions import Action
+from cayley_pallas.engines.choose import ASKED_FOR
 from cayley_pallas.graphs.setups import Setup
-from cayley_pallas.runtime import compile_log
-from cayley_pallas.runtime.compile_log import CompileTotals
-from cayley_pallas.runtime.host_memory import peak_resident_bytes
-from cayley_pallas.selfcheck.steps import StepChecker
+from cayley_pallas.method import StepReport
+from cayley_pallas.runtime.timing import CompileTotals, Stopwatch
 
 METRICS_FORMAT = 1
 
-_logger = logging.getLogger(__name__)
 _BATCHED = (
     "This search shared a batch, so its time is its share of the batch's. "
     "More cores, or a limit such as max_diameter, would shorten a sweep."
@@ -41,67 +31,24 @@ class StepMetrics(TypedDict):
     checks: list[str]
 
 
-class Stopwatch:
-    """Splits the time since it was made into compiling and the rest."""
-
-    def __init__(self) -> None:
-        self._compiled, self._started = compile_log.totals(), time.perf_counter()
-
-    def read(self) -> tuple[CompileTotals, float]:
-        seconds = time.perf_counter() - self._started
-        compiled = compile_log.totals().since(self._compiled)
-        if compiled.seconds > seconds:  # Another thread began compiling before this began.
-            compiled = compiled._replace(seconds=seconds)
-        return compiled, seconds - compiled.seconds
-
-
-class MeteredEngine:
-    """An engine that records its steps. A union counts towards the step that follows it."""
-
-    def __init__(self, engine: BoundedEngine, action: Action, checker: StepChecker) -> None:
-        self._engine = engine
-        self._action = action
-        self._checker = checker
-        self._stopwatch: Stopwatch | None = None
-        self._spilled_bytes = 0
-        self.steps: list[StepMetrics] = []
-
-    def union(self, first: KeySet, second: KeySet) -> KeySet:
-        self._stopwatch = self._stopwatch or Stopwatch()
-        with annotation("cayley_pallas.union", self._checker.depth):
-            return self._engine.union(first, second)
-
-    def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        stopwatch, self._stopwatch = self._stopwatch or Stopwatch(), None
-        depth = self._checker.depth
-        with annotation("cayley_pallas.step", depth):
-            new = self._engine.step(frontier, seen)
-        compiled, run_seconds = stopwatch.read()
-        visited = sum(keys.count for keys in seen)
-        name, reason, pieces, memory = self._engine.report(visited + new.count)
-        spilled = self._engine.store.spilled_bytes - self._spilled_bytes
-        self._spilled_bytes += spilled
-        step = StepMetrics(
-            depth=depth,
-            engine=name,
-            reason=reason,
-            candidates=frontier.count * self._action.generators,
-            visited=visited,
-            new_states=new.count,
-            compile_seconds=compiled.seconds,
-            run_seconds=run_seconds,
-            peak_memory_bytes=memory if name == "cpu" else jax_peak_bytes(),
-            pieces=pieces,
-            spilled_bytes=spilled,
-            checks=self._checker.passed,
-        )
-        self.steps.append(step)
-        _logger.info(
-            "Layer %(depth)d: %(new_states)d states in %(run_seconds).3g s on %(engine)s "
-            "(%(reason)s)",
-            step,
-        )
-        return new
+def step_metrics(
+    depth: int, report: StepReport, new_states: int, spilled_bytes: int, stopwatch: Stopwatch
+) -> StepMetrics:
+    compiled, run_seconds = stopwatch.read()
+    return StepMetrics(
+        depth=depth,
+        engine=report.engine,
+        reason=report.reason,
+        candidates=report.candidates,
+        visited=report.visited,
+        new_states=new_states,
+        compile_seconds=compiled.seconds,
+        run_seconds=run_seconds,
+        peak_memory_bytes=report.peak_memory_bytes,
+        pieces=report.pieces,
+        spilled_bytes=spilled_bytes,
+        checks=report.checks,
+    )
 
 
 def batched_steps(
@@ -109,7 +56,7 @@ def batched_steps(
 ) -> list[StepMetrics]:
     """The steps between layers of these sizes, sharing `seconds` by their candidates."""
     generators, key_bytes = setup.action.generators, 4 * setup.action.words
-    window = setup.steps_to_undo or len(sizes)
+    window = setup.space.steps_to_undo or len(sizes)
     seconds_per_state = seconds / (sum(sizes[:-1]) or 1)
     steps: list[StepMetrics] = []
     visited = 0
@@ -133,31 +80,6 @@ def batched_steps(
             }
         )
     return steps
-
-
-def checks_made(
-    steps: StepChecker | None, total: str | None, total_seconds: float
-) -> dict[str, Any]:
-    return {
-        "steps": steps.steps if steps else 0,
-        "merges": steps.merges if steps else 0,
-        "samples": steps.sampled if steps else 0,
-        "total": total,
-        "seconds": (steps.seconds if steps else 0.0) + total_seconds,
-    }
-
-
-def annotation(name: str, step: int) -> AbstractContextManager[Any]:
-    """Marks a step for XProf. Unless JAX is loaded, its profiler cannot be running."""
-    profiler = getattr(sys.modules.get("jax"), "profiler", None)
-    return profiler.StepTraceAnnotation(name, step_num=step) if profiler else nullcontext()
-
-
-def jax_peak_bytes() -> int:
-    """The high-water mark of JAX's device. For a CPU, that is the whole process's."""
-    from cayley_pallas.runtime.jax_runtime import device_peak_bytes
-
-    return device_peak_bytes() or peak_resident_bytes() or 0
 
 
 def summarise(
@@ -242,6 +164,6 @@ def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:
 
 
 def _jax_has_accelerator() -> bool:
-    from cayley_pallas.runtime.jax_runtime import default_platform
+    from cayley_pallas.runtime.jax_devices import default_device
 
-    return default_platform() != "cpu"
+    return bool(default_device().platform != "cpu")

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
-from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.packing import Packing
+from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.keysets.layer_keys import LayerKeys, all_keys
+from cayley_pallas.results.findings import StopReason, StoredLayers
 from cayley_pallas.results.layer import Layer
-from cayley_pallas.results.result import BfsResult, StopReason, StoredLayers
+from cayley_pallas.results.result import BfsResult
 
 
 @dataclass(frozen=True)
@@ -36,30 +36,25 @@ def checked_limits(
     )
 
 
-def _copy(keys: KeySet) -> np.ndarray:
-    return keys.to_numpy().copy()
+def _copy(keys: LayerKeys) -> np.ndarray:
+    return all_keys(keys).copy()
 
 
 class Recorder:
     """Give it each layer from layer 0 on, until `reason` is set. `keep` copies a layer."""
 
     def __init__(
-        self,
-        graph: Graph,
-        packing: Packing,
-        limits: Limits,
-        keep: Callable[[KeySet], np.ndarray] = _copy,
+        self, space: SearchSpace, limits: Limits, keep: Callable[[LayerKeys], np.ndarray] = _copy
     ) -> None:
-        self._graph = graph
-        self._packing = packing
+        self._space = SearchSpace(space.graph, space.packing)  # A result keeps no tables alive.
         self._limits = limits
         self._keep = keep
-        self._newest: KeySet | None = None
+        self._newest: LayerKeys | None = None
         self.stored: dict[int, np.ndarray] = {}
         self.sizes: list[int] = []
         self.reason: StopReason | None = None
 
-    def add(self, layer: KeySet) -> None:
+    def add(self, layer: LayerKeys) -> None:
         """An empty layer completes the search."""
         self.record(layer)
         self.decide()
@@ -69,7 +64,7 @@ class Recorder:
         most = self._limits.max_stored
         return not self.sizes or most is None or size <= most
 
-    def record(self, layer: KeySet) -> None:
+    def record(self, layer: LayerKeys) -> None:
         depth = len(self.sizes)
         if not layer.count:
             if depth - 1 not in self.stored and self._newest is not None:
@@ -96,7 +91,7 @@ class Recorder:
     def _reason_to_stop(self, depth: int) -> StopReason | None:
         limits, newest = self._limits, self._newest
         condition = limits.stop_condition if depth > 0 else None
-        if condition is not None and newest and condition(Layer(depth, newest, self._packing)):
+        if condition is not None and newest and condition(Layer(depth, newest, self._space)):
             return "stop_condition"
         if depth > 0 and limits.max_explored is not None and self.sizes[-1] >= limits.max_explored:
             return "max_layer_size_to_explore"
@@ -104,6 +99,6 @@ class Recorder:
 
     def result(self, metrics: dict[str, Any]) -> BfsResult:
         self.stored.pop(len(self.sizes), None)  # from a layer that was interrupted half-way
-        layers = StoredLayers(self.stored, self._packing)
+        layers = StoredLayers(self.stored, self._space)
         assert self.reason is not None
-        return BfsResult(self._graph, self.sizes, layers, self.reason, metrics)
+        return BfsResult(self._space.graph, self.sizes, layers, self.reason, metrics)

@@ -13,9 +13,9 @@ from cayley_pallas.graphs.graph import Graph, inverses
 from cayley_pallas.graphs.packing import (
     Fields,
     MatrixPacking,
-    Packing,
     PermutationPacking,
 )
+from cayley_pallas.graphs.space import SearchSpace
 
 
 class PermutationSamples:
@@ -58,19 +58,14 @@ class PermutationSamples:
 class MatrixSamples:
     """The same for matrices."""
 
-    def __init__(self, graph: Graph, packing: MatrixPacking) -> None:
-        self.generators, self._graph, self._packing = graph.generators, graph, packing
+    def __init__(self, space: SearchSpace, packing: MatrixPacking) -> None:
+        self._graph, self._packing = space.graph, packing
+        self.decode, self.encode = space.states_of, space.keys_of
 
     @cached_property
     def inverses(self) -> np.ndarray | None:
         found = inverses(self._graph)
         return None if any(each is None for each in found) else np.array(found)
-
-    def decode(self, some: np.ndarray) -> np.ndarray:
-        return self._packing.unpack(keys.unhash_words(some))
-
-    def encode(self, states: np.ndarray) -> np.ndarray:
-        return keys.hash_words(self._packing.pack(states))
 
     def moved(self, states: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Raises EntryOverflowError if an entry would leave 64 bits."""
@@ -86,8 +81,8 @@ class MatrixSamples:
 Samples = PermutationSamples | MatrixSamples
 
 
-def samples_of(graph: Graph, packing: Packing, starts: Iterable[np.ndarray]) -> Samples:
+def samples_of(space: SearchSpace, starts: Iterable[np.ndarray]) -> Samples:
     """`starts` are the keys of layer 0, in chunks."""
-    if isinstance(packing, MatrixPacking):
-        return MatrixSamples(graph, packing)
-    return PermutationSamples(graph, packing, starts)
+    if isinstance(space.packing, MatrixPacking):
+        return MatrixSamples(space, space.packing)
+    return PermutationSamples(space.graph, space.packing, starts)

@@ -11,12 +11,10 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.errors import BadLayerError, EntryOverflowError, SelfCheckError
-from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.packing import Packing
-from cayley_pallas.keysets.blocks import Blocks, chunks
-from cayley_pallas.keysets.lookup import contains, take
+from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.keysets.keyset import KeySet
+from cayley_pallas.selfcheck.audit import Audit
 from cayley_pallas.selfcheck.samples import Samples, samples_of
 from cayley_pallas.selfcheck.survey import Hole, Survey, spread, survey
 
@@ -40,19 +38,17 @@ _CANDIDATES_PER_TRY, _TRIES_ALWAYS = 1 << 10, 1 << 14  # They bound the cost of 
 class StepChecker:
     """The checks of one search. `depth` is that of the layer that is being made."""
 
-    def __init__(self, graph: Graph, packing: Packing, first: KeySet) -> None:
-        self._graph, self._packing, self._first = graph, packing, first
+    def __init__(self, space: SearchSpace, first: KeySet, audit: Audit) -> None:
+        self._space, self._first, self._audit, graph = space, first, audit, space.graph
         self._generators = len(graph.generators)
         self._most_states = max(2, _MOST_ENTRIES // graph.central_state.size)
         self._what = ""
         self.depth = 1
         self.passed: list[str] = []  # by the latest step
-        self.steps = self.merges = self.sampled = 0
-        self.seconds = 0.0
 
     @cached_property
     def _samples(self) -> Samples:
-        return samples_of(self._graph, self._packing, chunks(self._first, self._most_states))
+        return samples_of(self._space, self._first.chunks(self._most_states))
 
     @cached_property
     def _random(self) -> np.random.Generator:
@@ -66,7 +62,7 @@ class StepChecker:
         if not (size := self._sample_size(frontier.count * self._generators, new, engine)):
             return
         started, self._what = time.perf_counter(), f"layer {self.depth}, from the {engine} engine"
-        fresh, hole = np.zeros((self._packing.words, 0), np.uint32), None
+        fresh, hole = np.zeros((self._space.words, 0), np.uint32), None
         if new.count:
             fresh, _, hole = self._ascending(new, size)
         neighbours, sources = self._moves(frontier, fresh, size)
@@ -74,12 +70,12 @@ class StepChecker:
             neighbours = np.hstack([neighbours, self._neighbours_in(hole, frontier)[:, :size]])
 
         # Each set is asked once, since it may be on a device or on disk.
-        asked = np.hstack([fresh, neighbours[:, ~contains(new, neighbours)]])
-        in_frontier = contains(frontier, np.hstack([asked, sources]))
+        asked = np.hstack([fresh, neighbours[:, ~new.contains(neighbours)]])
+        in_frontier = frontier.contains(np.hstack([asked, sources]))
         visited = in_frontier[: asked.shape[1]]
         for old in seen:
             if old is not frontier:
-                visited |= contains(old, asked)
+                visited |= old.contains(asked)
         self._expect(~visited[: fresh.shape[1]], "sampled states were visited before")
         if lost := np.count_nonzero(~visited[fresh.shape[1] :]):
             self._fail(
@@ -91,8 +87,9 @@ class StepChecker:
 
         self.passed = ["ascending", "valid", "unvisited"] * bool(new.count) + ["complete"]
         self.passed += ["reached"] * bool(reached.size)
-        self.steps, self.sampled = self.steps + 1, self.sampled + size
-        self.seconds += time.perf_counter() - started
+        self._audit.steps += 1
+        self._audit.samples += size
+        self._audit.seconds += time.perf_counter() - started
 
     def check_merge(self, parts: Sequence[KeySet], whole: KeySet, engine: str) -> None:
         """Raises SelfCheckError unless `whole` looks like the union of disjoint sets."""
@@ -107,17 +104,18 @@ class StepChecker:
         places = [
             spread(keys.count, 1 + size * keys.count // count, self._random) for keys in parts
         ]
-        given = np.hstack([*map(take, parts, places)])
-        self._expect(contains(whole, given), "sampled states of those layers are not in it")
-        self.merges, self.sampled = self.merges + 1, self.sampled + size
-        self.seconds += time.perf_counter() - started
+        given = np.hstack([*map(KeySet.take, parts, places)])
+        self._expect(whole.contains(given), "sampled states of those layers are not in it")
+        self._audit.merges += 1
+        self._audit.samples += size
+        self._audit.seconds += time.perf_counter() - started
 
     def _sample_size(self, candidates: int, result: KeySet, engine: str) -> int:
         sampling = ON_CPU if engine == "cpu" else ON_DEVICE
         if candidates < sampling.large_step:
             return 0
         size = min(max(candidates // sampling.candidates_per_sample, sampling.least), _MOST_SAMPLE)
-        size //= _THINNER_ON_DISK if isinstance(result.planes, Blocks) else 1
+        size //= _THINNER_ON_DISK if result.place.may_be_on_disk else 1
         return min(size, self._most_states)
 
     def _ascending(self, keys: KeySet, size: int) -> Survey:
@@ -128,10 +126,10 @@ class StepChecker:
 
     def _some_moves(self, frontier: KeySet, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Keys of the frontier, and generators, that together give about `size` neighbours."""
-        moves = self._graph.generators
+        moves = self._space.graph.generators
         if self._generators > size:
             moves = moves[self._random.choice(self._generators, size, replace=False)]
-        return take(frontier, spread(frontier.count, -(-size // len(moves)), self._random)), moves
+        return frontier.take(spread(frontier.count, -(-size // len(moves)), self._random)), moves
 
     def _moves(self, frontier: KeySet, fresh: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
         """Some neighbours of the frontier, and all keys that lead to some of `fresh`.

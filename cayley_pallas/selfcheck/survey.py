@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.keysets.lookup import take
+from cayley_pallas.keysets.keyset import KeySet
 
 _BORDERS_PER_SAMPLE = 2  # at least; reading a key costs far less than finding one
 _DEVIATIONS = 8
@@ -43,7 +42,7 @@ def survey(keys: KeySet, size: int, random: np.random.Generator) -> Survey:
     gap = 1 << (keys.count // (2 * _BORDERS_PER_SAMPLE * size)).bit_length()
     borders = np.arange(gap, keys.count, gap)
     positions = np.sort(np.concatenate([[0, keys.count - 1], borders - 1, borders, chosen]))
-    sample = take(keys, positions)
+    sample = keys.take(positions)
     disorder, hole = _disorder(positions, sample), None
 
     highs = np.concatenate([[0], sample[0], [2**32 - 1]])
@@ -55,7 +54,7 @@ def survey(keys: KeySet, size: int, random: np.random.Generator) -> Survey:
         hole = Hole(int(highs[at]), int(highs[at + 1]), float(lacking[at]))
     if surprise[at := surprise.argmin()] < -_DEVIATIONS and not disorder:
         closer = places[at] + spread(int(found[at]), _KEYS_OF_A_CLOSE_LOOK, random)
-        disorder = _disorder(closer, take(keys, closer))
+        disorder = _disorder(closer, keys.take(closer))
     return Survey(sample[:, positions.searchsorted(chosen)], disorder, hole)
 
 

@@ -7,9 +7,10 @@ from typing import NoReturn
 import numpy as np
 
 from cayley_pallas.errors import WrongTotalError
-from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.packing import Packing, PermutationPacking
+from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.groups.order import Arrangements, arrangements_of, count_within
+from cayley_pallas.selfcheck.audit import Audit
 
 # Effort is in products of permutations, of about a microsecond each.
 _FREE_EFFORT = 3000
@@ -46,12 +47,11 @@ def fills(arrangements: Arrangements | None, states: int, completed: bool) -> bo
 class TotalChecker:
     """For a search from one state. A faulty search may never end, so it also looks on the way."""
 
-    def __init__(self, graph: Graph, packing: Packing, start: np.ndarray) -> None:
-        self._graph, self._packing, self._start = graph, packing, start
+    def __init__(self, space: SearchSpace, start: np.ndarray, audit: Audit) -> None:
+        self._graph, self._packing = space.graph, space.packing
+        self._start, self._audit = start, audit
         self._exact: int | None = None
         self._next_look = _FIRST_LOOK
-        self.confirmed_by: str | None = None
-        self.seconds = 0.0
 
     @cached_property
     def _arrangements(self) -> Arrangements | None:
@@ -63,8 +63,8 @@ class TotalChecker:
         work = expanded * len(self._graph.generators) + steps * _CANDIDATES_PER_STEP
         if completed or work >= self._next_look or self._contradicts(states, completed):
             started, self._next_look = time.perf_counter(), _LOOKS_APART * work
-            self.confirmed_by = self._look(states, work, completed)
-            self.seconds += time.perf_counter() - started
+            self._audit.total = self._look(states, work, completed)
+            self._audit.seconds += time.perf_counter() - started
 
     def _look(self, states: int, work: int, completed: bool) -> str | None:
         is_small = completed and work < _SMALL_SEARCH

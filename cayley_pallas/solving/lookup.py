@@ -32,14 +32,11 @@ def paths_to(result: BfsResult, states: Any) -> list[list[int] | None]:
     search had several start states, a path begins at the nearest.
     """
     batch, depths = _locate(result, states)
-    graph, packing = result.graph, result.layers.packing
-    found = np.flatnonzero(depths >= 0)
-    ends = packing.pack(batch[found])
-    paths, origins = trace_back(
-        graph, packing, all_layers(result), keys.hash_words(ends), depths[found]
-    )
-    reached = _replay(graph, packing.unpack(keys.unhash_words(origins)), paths)
-    check_replay(np.array_equal(reached, packing.unpack(ends)))
+    space, found = result.layers.space, np.flatnonzero(depths >= 0)
+    ends = space.keys_of(batch[found])
+    paths, origins = trace_back(space, all_layers(result), ends, depths[found])
+    reached = _replay(result.graph, space.states_of(origins), paths)
+    check_replay(np.array_equal(reached, space.states_of(ends)))
     by_index = dict(zip(found.tolist(), paths, strict=True))
     return [by_index.get(index) for index in range(len(batch))]
 
@@ -60,11 +57,11 @@ def all_layers(result: Any, name: str = "result") -> list[np.ndarray]:
 
 def _locate(result: BfsResult, states: Any) -> tuple[np.ndarray, np.ndarray]:
     """The checked batch, and the depth of each of its states."""
-    layers, packing = all_layers(result), result.layers.packing
-    batch = checks.states(states, packing.state_shape, "states")
+    layers, space = all_layers(result), result.layers.space
+    batch = checks.states(states, space.packing.state_shape, "states")
     depths = np.full(len(batch), -1, np.int64)
-    pending = np.flatnonzero(packing.fits(batch))
-    wanted = keys.hash_words(packing.pack(batch[pending]))
+    pending = np.flatnonzero(space.has_keys_for(batch))
+    wanted = space.keys_of(batch[pending])
     for depth, layer in enumerate(layers):
         if not pending.size:
             break

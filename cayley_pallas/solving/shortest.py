@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.engines.create import check_engine_name
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.runtime.budget import budget_for
+from cayley_pallas.keysets.layer_keys import all_keys
 from cayley_pallas.runtime.progress import check_progress, status_line
-from cayley_pallas.search.walk import Walk
+from cayley_pallas.runtime.resources import check_engine_name
+from cayley_pallas.search.driver import Driver
 from cayley_pallas.solving.arguments import endpoints
 from cayley_pallas.solving.colours import same_colours
 from cayley_pallas.solving.tracing import check_replay, has_inverses, path_to_key
@@ -69,7 +69,7 @@ def shortest_path(
     backward = _Side(graph.inverted(), target, engine) if has_inverses(graph) else None
     growing = [side for side in (forward, backward) if side]
     far_layers = backward.layers if backward else [forward.space.keys_of(target[None])]
-    max_states = max_states or _DEFAULT_KEY_BYTES // (4 * forward.space.packing.words)
+    max_states = max_states or _DEFAULT_KEY_BYTES // (4 * forward.space.words)
     length, held = 0, 2
     with status_line(progress, graph.title) as set_status:
         # No path is shorter than `length`, so one of that length joins the two newest layers.
@@ -99,23 +99,22 @@ class _Side:
     """A search from one end. Both ends have the same colours, and so the same packing."""
 
     def __init__(self, graph: Graph, origin: np.ndarray, engine: str) -> None:
-        self._graph = graph
-        self._walk = Walk(graph, origin[None], engine, budget_for(None))
-        self.space = self._walk.space
-        self.layers: list[np.ndarray] = [self._walk.first.to_numpy()]
+        self._driver = Driver(graph, origin[None], engine)
+        self.space = self._driver.space
+        self.layers: list[np.ndarray] = [self._driver.first.to_numpy()]
 
     def frontier(self) -> int:
         return self.layers[-1].shape[1]
 
     def grow(self) -> bool:
         """Adds a layer, unless there is no state left to find."""
-        layer = self._walk.advance()
+        layer = self._driver.advance()
         if layer.count:
-            self.layers.append(np.ascontiguousarray(layer.to_numpy()))
+            self.layers.append(np.ascontiguousarray(all_keys(layer)))
         return layer.count > 0
 
     def path_to(self, key: np.ndarray) -> list[int]:
-        return path_to_key(self._graph, self.space.packing, self.layers, key, len(self.layers) - 1)
+        return path_to_key(self.space, self.layers, key, len(self.layers) - 1)
 
 
 def _common_key(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:

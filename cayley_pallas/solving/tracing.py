@@ -9,7 +9,7 @@ from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import Graph, apply_generator, inverses
 from cayley_pallas.graphs.neighbours import Neighbours
-from cayley_pallas.graphs.packing import Packing
+from cayley_pallas.graphs.space import SearchSpace
 
 
 def has_inverses(graph: Graph) -> bool:
@@ -17,8 +17,7 @@ def has_inverses(graph: Graph) -> bool:
 
 
 def trace_back(
-    graph: Graph,
-    packing: Packing,
+    space: SearchSpace,
     layers: Sequence[np.ndarray],
     ends: np.ndarray,
     depths: np.ndarray,
@@ -27,8 +26,9 @@ def trace_back(
 
     A key of depth d must be a neighbour of one in `layers[d - 1]`. Layers are sorted.
     """
-    forwards = Neighbours(graph, packing)
-    backwards = Neighbours(graph.inverted(), packing) if has_inverses(graph) else None
+    forwards, backwards = Neighbours(space), None
+    if has_inverses(space.graph):
+        backwards = Neighbours(SearchSpace(space.graph.inverted(), space.packing))
     current = ends.copy()
     moves = np.zeros((len(depths), depths.max(initial=0)), np.int64)
     for depth in range(moves.shape[1], 0, -1):
@@ -47,10 +47,10 @@ def trace_back(
 
 
 def path_to_key(
-    graph: Graph, packing: Packing, layers: Sequence[np.ndarray], key: np.ndarray, depth: int
+    space: SearchSpace, layers: Sequence[np.ndarray], key: np.ndarray, depth: int
 ) -> list[int]:
     """`trace_back` for one (words,) key."""
-    return trace_back(graph, packing, layers, key[:, None], np.array([depth]))[0][0]
+    return trace_back(space, layers, key[:, None], np.array([depth]))[0][0]
 
 
 def _parents_by_undoing(

@@ -9,11 +9,12 @@ from bench import aot, cycles, on_chip
 from bench.model import calls, chip, dumps, report, searches, static_build
 from bench.model.schedule import parse_schedule
 from cayley_pallas.engines.history import History
-from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.pallas.engine import PallasEngine
 from cayley_pallas.engines.pallas.ladder import Rung
+from cayley_pallas.engines.pallas.one_chip import OneChip
+from cayley_pallas.engines.pallas.tables import kernel_moves
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.kernels.config import Config
+from cayley_pallas.keysets.keyset import key_set
 from tests.oracle import shared_cases
 
 needs_libtpu = pytest.mark.skipif(not aot.LIBTPU_EXISTS, reason=aot.WHY_NO_LIBTPU)
@@ -82,10 +83,10 @@ def test_trip_counts_equal_those_of_an_interpreted_search(executed):
     graph = cp.families.pancake(6)
     space = search_space(graph, graph.central_state[None])
     ladder = [Rung(Config(2, 8, "interpreted"), 7)]  # Large layers take several pieces.
-    engine, history = PallasEngine(space.action, ladder), History(1)
+    engine, history = OneChip(space.action, kernel_moves(space.action), ladder, None), History(1)
     layer, sizes = key_set(space.keys_of(graph.central_state[None])), []
     while layer.count:
-        history.add(layer, len(sizes), engine)
+        history.add(layer, len(sizes), engine.union)
         sizes.append(layer.count)
         layer = engine.step(layer, history.seen())
     jax.effects_barrier()

@@ -1,36 +1,31 @@
 """Sharded searches. test_sharded.py runs this file in a process that has four CPU devices."""
 
 import gc
-from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import by_count, full_step, placement
-from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.pallas.ladder import Rung, chip_ladder
-from cayley_pallas.engines.pallas.many_chips import PallasShardCalls
-from cayley_pallas.engines.pieces import ShardedEngine
-from cayley_pallas.engines.xla.many_devices import XlaShardCalls
+from cayley_pallas.engines import choose, full_step
+from cayley_pallas.engines.create import create_engine
+from cayley_pallas.engines.pallas import many_chips
+from cayley_pallas.engines.pallas.ladder import Rung
+from cayley_pallas.engines.pallas.many_chips import ManyChips
+from cayley_pallas.engines.pallas.tables import kernel_moves
+from cayley_pallas.engines.xla import many_devices
+from cayley_pallas.engines.xla.many_devices import ManyDevices
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.actions import PermutationAction
 from cayley_pallas.kernels.config import Config
 from cayley_pallas.kernels.exchange import exchange
 from cayley_pallas.kernels.sort import first_run_tile
-from cayley_pallas.keysets.lookup import contains, take
-from cayley_pallas.keysets.shards import (
-    AXIS,
-    SPLIT,
-    ShardedKeySet,
-    Shards,
-    Splitter,
-    lowest_hashes,
-    on_each_device,
-)
+from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.shards import Shards, Splitter, lowest_hashes
+from cayley_pallas.runtime.mesh import AXIS, SPLIT, on_each_device
 from tests.oracle import as_set, set_search
 
 FOUR = tuple(jax.devices())
@@ -72,16 +67,23 @@ def test_matrices_and_their_overflow():
 
 
 def test_auto_sends_only_large_steps_to_the_devices(monkeypatch):
-    monkeypatch.setattr(by_count, "SMALL_STEP_KEYS", 150)
+    monkeypatch.setattr(choose, "SMALL_STEP_KEYS", 150)
     result = assert_exact(cp.families.pancake(5), devices="all")
     engines = [step["engine"] for step in result.metrics["layers"]]
     assert engines == ["cpu", "cpu", "cpu", "xla", "xla", "cpu"]
 
 
 def test_one_chosen_device_does_the_work():
-    engine = placement.engine_on("xla", rotations(2), FOUR[2:3])
+    engine = create_engine("xla", rotations(2), FOUR[2:3])
     frontier = key_set(np.array([[5], [7]], np.uint32))
-    assert engine.step(frontier, [frontier]).planes.devices() == {FOUR[2]}
+    assert engine.step(frontier, [frontier]).place.planes.devices() == {FOUR[2]}
+
+
+def test_the_kernels_run_on_one_chosen_device():
+    kept = []
+    graph, condition = cp.families.pancake(5), lambda x: kept.append(x._keys.place.planes.devices())
+    assert_exact(graph, engine="pallas", devices=FOUR[2:3], stop_condition=condition)
+    assert kept == [{FOUR[2]}] * 5
 
 
 @slow
@@ -118,24 +120,25 @@ def test_layers_that_are_kept_do_not_pin_the_devices():
 def test_across_hosts_a_set_is_trimmed_where_it_is():
     planes = keys.sorted_unique(random_words(2, 1000))
     splitter, host = Splitter(THREE), key_set(planes)
-    counts = splitter.split(host).counts
-    padded = Shards(THREE, splitter.place(splitter.split(host), (2, 64, 8, 8)), counts)
-    trimmed = ShardedKeySet(padded.trimmed(), 1000)
-    assert trimmed.planes.shape == (2, 8, 8, 8)
+    padded = Shards(THREE, splitter.place(host, (2, 64, 8, 8)), splitter.counts(host))
+    trimmed = KeySet(padded.trimmed())
+    assert trimmed.place.shape == (2, 8, 8, 8)
     np.testing.assert_array_equal(trimmed.to_numpy(), planes)
-    np.testing.assert_array_equal(take(trimmed, np.arange(1000)), planes)
-    assert contains(trimmed, planes).all() and not contains(trimmed, planes ^ np.uint32(1)).any()
+    np.testing.assert_array_equal(trimmed.take(np.arange(1000)), planes)
+    assert trimmed.contains(planes).all() and not trimmed.contains(planes ^ np.uint32(1)).any()
 
 
 def test_a_shard_that_loses_a_tile_is_found_out(monkeypatch):
-    real = PallasShardCalls.piece
+    real = ManyChips.piece
 
     def piece(self, frontier, *rest):
         new = real(self, frontier, *rest)
-        lost = (0, 1024 * (sum(frontier.counts) == 4281), 0)
-        return new and replace(new, counts=tuple(np.subtract(new.counts, lost).tolist()))
+        lost = (0, 1024 * (frontier.count == 4281), 0)
+        return new and KeySet(
+            Shards(THREE, new.place.array, np.subtract(new.place.counts, lost).tolist())
+        )
 
-    monkeypatch.setattr(PallasShardCalls, "piece", piece)
+    monkeypatch.setattr(ManyChips, "piece", piece)
     with pytest.raises(cp.SelfCheckError, match="layer 6, from the pallas engine"):
         cp.bfs(cp.families.pancake(8), engine="pallas", devices=THREE)
 
@@ -144,15 +147,6 @@ def test_a_shard_that_loses_a_tile_is_found_out(monkeypatch):
 def test_the_full_step_on_several_devices(monkeypatch, engine):
     monkeypatch.setattr(full_step, "device_memory", lambda _: 10**7)
     assert full_step.check_full_step(engine, THREE) > 3 * 30_000
-
-
-@pytest.mark.parametrize("sets", [2, 3, 20])
-def test_the_visited_sets_of_a_directed_search_fit_a_chip(sets):
-    memory = 32 << 30
-    calls = PallasShardCalls(rotations(2), Splitter(FOUR), chip_ladder("v6e", 2, memory))
-    seen = [Shards(FOUR, None, (1000,) * 4) for _ in range(sets)]
-    rung = calls.plan(seen[0], seen).sizes
-    assert (sets + 4) * 8 * rung.capacity < memory
 
 
 def test_the_cpu_engine_refuses_several_devices():
@@ -205,28 +199,29 @@ def neighbours(action, planes):
 @cache
 def skewed_engine(name, words):
     """Returns it with the list of pieces that overflowed."""
-    action, splitter, overflows = swap_and_rotate(words), Splitter(FOUR), []
+    action, overflows = swap_and_rotate(words), []
     if name == "xla":
-        calls = XlaShardCalls(action, splitter, 1 << 30, mix=())
+        engine = ManyDevices(action, FOUR, 1 << 30)
     else:
         config = Config(2, 4, "interpreted", compare_all_words=False)
-        calls = PallasShardCalls(action, splitter, [Rung(config, 64)], mix=())
-    piece = calls.piece
+        engine = ManyChips(action, kernel_moves(action), [Rung(config, 64)], FOUR)
+    piece = engine.piece
 
     def watched(frontier, visited, work, sizes):
         if (result := piece(frontier, visited, work, sizes)) is None:
             overflows.append(work)
         return result
 
-    calls.piece = watched
-    return ShardedEngine(calls, splitter), overflows
+    engine.piece = watched
+    return engine, overflows
 
 
 def assert_step(name, frontier, visited):
     engine, overflows = skewed_engine(name, len(frontier))
     overflows.clear()
     frontier, visited = keys.sorted_unique(frontier), keys.sorted_unique(visited)
-    new = engine.step(key_set(frontier), [key_set(frontier), key_set(visited)])
+    with mock.patch.object(many_devices if name == "xla" else many_chips, "MIX", ()):
+        new = engine.step(key_set(frontier), [key_set(frontier), key_set(visited)])
     expected = as_set(neighbours(swap_and_rotate(len(frontier)), frontier).T)
     expected -= as_set(frontier.T) | as_set(visited.T)
     assert [*map(tuple, new.to_numpy().T.tolist())] == sorted(expected)
@@ -249,7 +244,7 @@ def test_a_shard_that_gets_every_candidate_loses_none(name, words):
     frontier[1] = frontier[1] >> 2 | 1 << 31  # Every neighbour then belongs to shard 2.
     visited = neighbours(swap_and_rotate(words), frontier)[:, ::9]
     new, overflows = assert_step(name, frontier, visited)
-    assert new.planes.counts == (0, 0, new.count, 0)
+    assert new.place.counts == (0, 0, new.count, 0)
     assert overflows
 
 
@@ -261,8 +256,8 @@ def test_keys_at_the_bounds_of_shards_and_of_the_key_space(name, words):
     frontier[:, 120], frontier[:, 121] = 0, ONES
     frontier[:2, 122], frontier[:2, 123] = (1, 0), (ONES - 1, ONES)
     new, _ = assert_step(name, frontier, neighbours(swap_and_rotate(words), frontier)[:, 300:500])
-    assert min(new.planes.counts) > 0
-    assert [part.shape[1] for part in new.parts()] == list(new.planes.counts)
+    assert min(new.place.counts) > 0
+    assert [part.shape[1] for part in new.place.parts()] == list(new.place.counts)
 
 
 @SKEWED

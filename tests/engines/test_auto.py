@@ -1,4 +1,4 @@
-"""`engine="auto"`, on a pretend accelerator: the cpu engine behind a clock that tests set."""
+"""`engine="auto"`, on a stand-in chip, by a clock that tests set."""
 
 import json
 import logging
@@ -8,68 +8,12 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import by_cost as auto
-from cayley_pallas.engines import costs
-from cayley_pallas.engines import create as registry
-from cayley_pallas.engines.cpu import engine as cpu_engine
-from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.runtime import compile_log, hardware, jax_runtime
-from cayley_pallas.runtime.cache import timings_file
-from cayley_pallas.search import many
+from cayley_pallas.engines import by_cost, choose, costs
+from cayley_pallas.engines.interface import Choice
+from cayley_pallas.runtime import hardware
 
 GRAPH = cp.families.pancake(8)
 SIZES = [1, 7, 42, 251, 1191, 4281, 10561, 15011, 8520, 455]
-
-
-@pytest.fixture
-def machine(monkeypatch, tmp_path):
-    """A TPU that compiles in 20 s, beside a CPU so slow that pancake(8) takes a minute."""
-    machine = SimpleNamespace(
-        now=0.0, cpu_rate=2e-4, device_rate=1e-8, compile=20.0, platform="tpu", refuses=()
-    )
-    machine.started, machine.compiled = [], set()
-
-    class Pretend(CpuEngine):
-        def __init__(self, action, name="cpu", **options):
-            if name in machine.refuses:
-                raise cp.InputError("too wide")
-            super().__init__(action, **options)
-            self.name = name
-
-        def step(self, frontier, seen):
-            new = super().step(frontier, seen)
-            size = costs.StepSize(2, frontier.count * 7, sum(keys.count for keys in seen))
-            rate = machine.cpu_rate if self.name == "cpu" else machine.device_rate
-            machine.now += rate * size.work
-            if self.name != "cpu" and self.name not in machine.compiled:
-                machine.compiled.add(self.name)
-                machine.now += machine.compile
-                compile_log.record(seconds=machine.compile, cache_misses=1)
-            return new
-
-    def default_platform():
-        machine.started.append(True)
-        if isinstance(machine.platform, Exception):
-            raise machine.platform
-        return machine.platform
-
-    def new_process():
-        machine.compiled.clear()
-        for name, empty in (("_started_platforms", {}), ("_compiled_shapes", set())):
-            monkeypatch.setattr(auto, name, empty)
-        monkeypatch.setattr(auto, "_seconds_forgone", {})
-
-    cp.bfs(GRAPH, max_diameter=1)  # Load the real code, from the real cache.
-    monkeypatch.setenv("CAYLEY_PALLAS_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(auto, "likely_accelerator", lambda: "tpu")
-    monkeypatch.setattr(cpu_engine, "CpuEngine", Pretend)
-    monkeypatch.setattr(auto, "time", SimpleNamespace(perf_counter=lambda: machine.now))
-    monkeypatch.setattr(costs, "_MIN_TIMED_WORK", 100)
-    monkeypatch.setattr(jax_runtime, "default_platform", default_platform)
-    monkeypatch.setattr(registry, "create_engine", lambda name, action, **_: Pretend(action, name))
-    machine.new_process = new_process
-    new_process()
-    return machine
 
 
 def search():
@@ -125,14 +69,17 @@ def test_one_slow_timing_is_not_held_against_it_for_ever(machine):
     assert not used[0] and used[-1]
 
 
-def test_a_graph_that_pallas_refuses_goes_to_xla(machine):
-    machine.refuses = ("pallas",)
+def test_a_chip_that_the_kernels_do_not_know_gets_xla(machine):
+    machine.chip.device_kind = "TPU v3"
     assert set(search()[0]) == {"cpu", "xla"}
 
 
 @pytest.mark.parametrize("platform", ["cpu", RuntimeError("the TPU is already in use")])
 def test_an_accelerator_that_jax_cannot_use_is_reported_once(machine, platform, caplog):
-    machine.platform = platform
+    if platform == "cpu":
+        machine.chip.platform = platform
+    else:
+        machine.start_error = platform
     for _ in range(2):
         engines, steps = search()
         assert set(engines) == {"cpu"}
@@ -153,27 +100,25 @@ def test_an_accelerator_that_jax_cannot_use_is_reported_once(machine, platform, 
     ],
 )
 def test_unusable_timings_count_as_none(machine, text):
-    timings_file().parent.mkdir()
-    timings_file().write_text(text)
+    by_cost.timings_file().parent.mkdir()
+    by_cost.timings_file().write_text(text)
     assert "25 s of compiling" in search()[1][5]["reason"]
-    assert json.loads(timings_file().read_text())["seconds"]["compile pallas/tpu"] >= 20
+    assert json.loads(by_cost.timings_file().read_text())["seconds"]["compile pallas/tpu"] >= 20
 
 
 def test_timings_that_cannot_be_written_are_still_used(machine, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
-    monkeypatch.setenv("CAYLEY_PALLAS_CACHE_DIR", str(tmp_path / "file"))
+    monkeypatch.setattr(by_cost, "timings_file", lambda: tmp_path / "file" / "timings.json")
     assert "pallas" in search()[0]
 
 
-def test_a_search_changes_between_real_engines(machine, monkeypatch):
-    from cayley_pallas.engines.xla.one_device import XlaEngine
+def test_a_search_changes_between_real_engines(monkeypatch, tmp_path):
+    def alternate(_, engine, frontier, seen):
+        return Choice("cpu" if frontier.count % 2 else engine, "")
 
-    def alternate(self, costs, platform, size, *_):
-        self._device = self._device or XlaEngine(self._action)
-        on_device = size.candidates % 4 == 0
-        return auto.Choice(*(("xla", "", self._device) if on_device else ("cpu", "", self.cpu)))
-
-    monkeypatch.setattr(auto.AutoEngine, "_choose", alternate)
+    monkeypatch.setattr(choose, "likely_accelerator", lambda: "gpu")
+    monkeypatch.setattr(by_cost, "timings_file", lambda: tmp_path / "timings")
+    monkeypatch.setattr(by_cost.ByCost, "choose", alternate)
     graph = cp.families.lx(4)
     mixed, plain = cp.bfs(graph), cp.bfs(graph, engine="cpu")
     assert {step["engine"] for step in mixed.metrics["layers"]} == {"cpu", "xla"}
@@ -182,7 +127,6 @@ def test_a_search_changes_between_real_engines(machine, monkeypatch):
 
 @pytest.mark.parametrize("free", [False, True])
 def test_a_sweep_goes_to_the_accelerator_only_if_that_pays(machine, monkeypatch, free):
-    monkeypatch.setattr(many, "likely_accelerator", lambda: "tpu")
     if free:
         monkeypatch.setitem(costs._GUESSES, "xla/tpu", costs._Guess(0.0, 0.0))
         monkeypatch.setitem(costs.BACKEND_START_SECONDS, "tpu", 0.0)
@@ -197,9 +141,8 @@ def test_a_batch_that_fails_goes_to_the_cpu_unless_xla_was_named(machine, monkey
     def fail(*_):
         raise RuntimeError("INTERNAL: Core halted")
 
-    monkeypatch.setattr(many, "likely_accelerator", lambda: "tpu")
-    monkeypatch.setattr(auto, "batch_pays", lambda *_: True)
-    monkeypatch.setattr("cayley_pallas.engines.batch.step_many", fail)
+    monkeypatch.setattr(by_cost, "batch_pays", lambda *_: True)
+    monkeypatch.setattr("cayley_pallas.engines.xla.batch.step_many", fail)
     graphs = [cp.families.lrx(4)] * 18
     assert [result.diameter for result in cp.bfs_many(graphs)] == [6] * 18
     assert "Searching 2 graphs apart" in caplog.text

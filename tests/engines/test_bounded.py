@@ -1,4 +1,4 @@
-"""Retrying and falling back, with the errors that JAX raises put into stand-in device engines."""
+"""Retrying and falling back, with the errors that JAX raises put into a stand-in chip."""
 
 import logging
 import weakref
@@ -9,23 +9,22 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.engines import bounded
-from cayley_pallas.engines import by_cost as auto
+from cayley_pallas.engines.by_cost import ByCost
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.interface import key_set
-from cayley_pallas.engines.pallas import engine as pallas
-from cayley_pallas.engines.xla import one_device as xla
+from cayley_pallas.engines.interface import Choice
+from cayley_pallas.engines.pallas.one_chip import OneChip
+from cayley_pallas.engines.xla.one_device import OneDevice
+from cayley_pallas.keysets.keyset import key_set
 from cayley_pallas.keysets.on_device import Placer
 from cayley_pallas.keysets.spiller import Spiller
+from cayley_pallas.runtime.budget import UNLIMITED
+from cayley_pallas.runtime.failures import is_out_of_memory
+from tests.engines.stand_in import HBM
 from tests.search.faults import lost_tile
 from tests.search.test_memory_limit import assert_same
 
 GRAPH = cp.families.pancake(7)
 NO_KEYS = np.zeros((2, 0), np.uint32)
-HBM = jax.errors.JaxRuntimeError(
-    "RESOURCE_EXHAUSTED: Error allocating device buffer: Attempting to allocate 4.00G. "
-    "That was not possible. There are 1.20G free.; (0x0x0_HBM0)"
-)
 GPU = ValueError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4294967296 bytes.")
 VMEM = jax.errors.JaxRuntimeError(
     "RESOURCE_EXHAUSTED: Ran out of memory in memory space vmem while allocating on stack"
@@ -37,44 +36,19 @@ LOWERING = NotImplementedError("Unimplemented primitive in Pallas TPU lowering: 
 
 
 @pytest.fixture
-def device(monkeypatch, tmp_path):
-    """Under "auto", every step goes to a "TPU". `errors[name]` is raised above `most` states."""
-    device = SimpleNamespace(errors={}, most=100, unbuildable=None, wrong=())
+def device(machine, eager):
+    """`errors[engine]` is raised above `most` states. An engine in `wrong` loses a tile."""
+    device = SimpleNamespace(errors={}, most=100, wrong=())
 
-    def stand_in(name):
-        class Engine(CpuEngine):
-            def __init__(self, action, *_, **__):
-                if name == device.unbuildable:
-                    raise LOWERING
-                super().__init__(action)
+    def before(engine, keys):
+        if engine in device.errors and keys.count > device.most:
+            raise type(device.errors[engine])(*device.errors[engine].args)
 
-            def step(self, frontier, seen):
-                if name in device.errors and frontier.count > device.most:
-                    raise type(device.errors[name])(*device.errors[name].args)
-                new = super().step(frontier, seen)
-                if name in device.wrong and frontier.count == 1357:
-                    return key_set(lost_tile(new.to_numpy(), 256))
-                return new
+    def after(engine, frontier, new):
+        is_wrong = engine in device.wrong and frontier.count == 1357
+        return key_set(lost_tile(new.to_numpy(), 256)) if is_wrong else new
 
-            def union(self, first, second):
-                if name in device.errors and first.count > device.most:
-                    raise type(device.errors[name])(*device.errors[name].args)
-                return super().union(first, second)
-
-        return lambda action, *_, **__: SimpleNamespace(
-            step=(engine := Engine(action)).step, union=engine.union
-        )
-
-    monkeypatch.setattr(pallas, "PallasEngine", stand_in("pallas"))
-    monkeypatch.setattr(xla, "XlaEngine", stand_in("xla"))
-    monkeypatch.setattr(auto, "likely_accelerator", lambda: "tpu")
-    monkeypatch.setattr(auto, "timings_file", lambda: tmp_path / "timings")
-    monkeypatch.setattr(auto, "_started_platforms", {"tpu": "tpu"})
-    monkeypatch.setattr(auto, "_compiled_shapes", set())
-    monkeypatch.setattr(
-        auto.CostModel, "run_seconds", lambda _, runner, *__: 1000.0 * (runner == "cpu")
-    )
-    cp.bfs(cp.families.lx(7), engine="cpu", memory_limit="100kB")  # so that no compiling is logged
+    machine.before, machine.after = before, after
     return device
 
 
@@ -85,7 +59,7 @@ def engines_of(result):
 def test_a_real_allocation_failure_is_recognised():
     with pytest.raises(Exception) as caught:
         jax.numpy.zeros((2**25, 2**25), "uint8").block_until_ready()
-    assert bounded.is_out_of_memory(caught.value)
+    assert is_out_of_memory(caught.value)
 
 
 @pytest.mark.parametrize("error", [HBM, GPU, MemoryError()], ids=["TPU", "GPU", "host"])
@@ -123,10 +97,15 @@ def test_auto_falls_back_from_the_last_finished_layer(device, errors, last, capl
     assert all(str(error)[:30] in warning.getMessage() for error in errors.values())
 
 
-def test_auto_falls_back_past_an_engine_that_cannot_be_built(device):
-    device.unbuildable = "pallas"
-    assert set(engines_of(cp.bfs(GRAPH))) == {"xla"}
-    device.unbuildable, device.errors = "xla", {"pallas": MOSAIC}
+def test_auto_falls_back_past_an_engine_that_cannot_be_built(device, monkeypatch):
+    def fail(*_):
+        raise LOWERING
+
+    with monkeypatch.context() as patch:
+        patch.setattr(OneChip, "__init__", fail)
+        assert set(engines_of(cp.bfs(GRAPH))) == {"xla"}
+    monkeypatch.setattr(OneDevice, "__init__", fail)
+    device.errors = {"pallas": MOSAIC}
     assert engines_of(cp.bfs(GRAPH))[-1] == "cpu"
 
 
@@ -157,13 +136,12 @@ def test_auto_falls_back_from_a_wrong_layer(device, wrong, tmp_path, caplog):
     assert_same(result, cp.bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None))
 
 
-def test_a_device_is_blamed_even_if_the_cpu_took_the_last_piece(device, monkeypatch):
-    def by_size(self, costs, platform, size, *_):
-        if not 300 < size.candidates // 6 <= 500:
-            return auto.Choice("cpu", "", self.cpu)
-        return auto.Choice("pallas", "", SimpleNamespace(step=lambda *_: key_set(NO_KEYS)))
+def test_a_device_is_blamed_even_if_the_cpu_took_the_last_piece(machine, monkeypatch):
+    def by_size(_, engine, frontier, seen):
+        return Choice(engine if 300 < frontier.count <= 500 else "cpu", "")
 
-    monkeypatch.setattr(auto.AutoEngine, "_choose", by_size)
+    machine.after = lambda engine, _, new: key_set(NO_KEYS) if engine == "pallas" else new
+    monkeypatch.setattr(ByCost, "choose", by_size)
     monkeypatch.setattr(CpuEngine, "most_states", lambda _: 400)
     monkeypatch.setattr(Spiller, "bring_in", lambda _, sets: sets[0].count != 1357)
     result = cp.bfs(GRAPH)
@@ -181,7 +159,7 @@ def test_a_set_that_moves_frees_its_copy_on_the_device():
     keys, placer = key_set(np.arange(8, dtype=np.uint32).reshape(2, 4)), Placer()
     copy = weakref.ref(placer.place(keys, (2, 64)))
     assert copy() is not None
-    Spiller(2, 10**6).in_blocks(keys)
+    Spiller(2, UNLIMITED).in_blocks(keys)
     assert copy() is None
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.cli.main import main
-from cayley_pallas.runtime import cache, hardware, seals
+from cayley_pallas.runtime import cache, hardware, native, seals
 
 PACKAGE = Path(cp.__file__).parent
 SEARCH = """
@@ -57,6 +57,16 @@ def test_a_seal_fails_for_any_flipped_bit_any_cut_and_another_name():
         assert seals.unsealed("name", entry[: bit // 8]) is None
 
 
+def test_the_fingerprint_of_machine_code_covers_every_file(monkeypatch, tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "copy", ignore=shutil.ignore_patterns("__py*"))
+    monkeypatch.setattr(native, "__file__", tmp_path / "copy" / "runtime" / "native.py")
+    prints = [native._fingerprint.__wrapped__()]
+    for path in (sources := list((tmp_path / "copy").rglob("*.py"))):
+        path.write_bytes(path.read_bytes() + b"\n")
+        prints.append(native._fingerprint.__wrapped__())
+    assert len(set(prints)) == len(sources) + 1 > 100
+
+
 @pytest.mark.slow
 def test_machine_code_is_cached_outside_the_install_and_survives_damage(tmp_path):
     install, folder = tmp_path / "install", tmp_path / "cache"
@@ -83,8 +93,8 @@ def test_machine_code_is_cached_outside_the_install_and_survives_damage(tmp_path
     again, said = search()
     assert (again["cache_hits"], again["cache_misses"], said) == (first["cache_misses"], 0, "")
 
-    # The entry points are in other files, whose changes alone Numba would notice.
-    with (install / "cayley_pallas/engines/cpu/hashing.py").open("a") as source:
+    # The entry points are in another folder, whose changes alone Numba would notice.
+    with (install / "cayley_pallas/runtime/pointers.py").open("a") as source:
         source.write("# changed\n")
     assert search()[0]["cache_hits"] == 0
 

@@ -13,11 +13,13 @@ from hypothesis import strategies as st
 
 import cayley_pallas as cp
 from cayley_pallas.engines.cpu import dedup, pool
+from cayley_pallas.engines.cpu import engine as cpu_engine
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.actions import PermutationAction
 from cayley_pallas.graphs.space import search_space
+from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.on_device import OnDevice
 from cayley_pallas.runtime.pointers import Buffer
 from cayley_pallas.runtime.threads import run_tasks
 
@@ -41,18 +43,18 @@ def without(layer, *others):
     return layer
 
 
-def check_copying_step(frontier, seen, generators=1, **options):
-    engine = CpuEngine(identities(len(frontier), generators), **options)
+def check_copying_step(frontier, seen, generators=1):
+    engine = CpuEngine(identities(len(frontier), generators))
     new = engine.step(key_set(frontier), [key_set(each) for each in seen])
     np.testing.assert_array_equal(new.to_numpy(), without(frontier, *seen))
 
 
-def check_step(graph, states, move, **options):
+def check_step(graph, states, move):
     space = search_space(graph, states)
     frontier = keys.sorted_unique(space.keys_of(states))
     neighbours = np.concatenate([move(generator, states) for generator in graph.generators])
     expected = without(keys.sorted_unique(space.keys_of(neighbours)), frontier)
-    new = CpuEngine(space.action, **options).step(key_set(frontier), [key_set(frontier)])
+    new = CpuEngine(space.action).step(key_set(frontier), [key_set(frontier)])
     np.testing.assert_array_equal(new.to_numpy(), expected)
 
 
@@ -132,15 +134,15 @@ def test_integer_entries_are_exact_or_refused(row, column, fits):
 
 @pytest.mark.parametrize("words", [2, 3, 4, 7])
 @pytest.mark.parametrize(
-    "options",
-    [{"threads": 1}, {"threads": 5}, {"threads": 2, "candidate_bytes": 300_000}],
-    ids=["one thread", "five threads", "in pieces"],
+    ("threads", "piece"), [(1, 10**6), (5, 10**6), (2, 12_000)], ids=["one", "five", "in pieces"]
 )
-def test_large_steps(words, options):
+def test_large_steps(words, threads, piece, monkeypatch):
+    monkeypatch.setattr(cpu_engine, "thread_count", lambda: threads)
+    monkeypatch.setattr(CpuEngine, "_piece_size", lambda *_: piece)
     rng = np.random.default_rng(words)
     everything = random_keys(rng, words, 90_000)
     frontier, *seen = (everything[:, rng.random(everything.shape[1]) < p] for p in (0.6, 0.3, 0.1))
-    check_copying_step(frontier, seen, generators=3, **options)
+    check_copying_step(frontier, seen, generators=3)
 
 
 @pytest.mark.parametrize("words", [2, 3, 6])
@@ -163,10 +165,11 @@ def test_keys_that_share_their_leading_words(words, shared, value):
 
 
 @pytest.mark.parametrize("words", [2, 3])
-def test_a_full_bucket_after_a_nearly_empty_one(words):
+def test_a_full_bucket_after_a_nearly_empty_one(words, monkeypatch):
+    monkeypatch.setattr(cpu_engine, "thread_count", lambda: 1)
     frontier = random_keys(np.random.default_rng(1), words, 20_000)
     frontier = frontier[:, (frontier[0] >= 2**31) | (np.arange(frontier.shape[1]) % 1000 == 0)]
-    check_copying_step(frontier, [frontier[:, ::5]], threads=1)
+    check_copying_step(frontier, [frontier[:, ::5]])
 
 
 @pytest.mark.parametrize("words", [2, 5])
@@ -194,7 +197,8 @@ def test_it_takes_the_padded_planes_of_other_engines():
 
     padded = random_keys(np.random.default_rng(3), 3, 1024)
     planes = jnp.asarray(padded.reshape(3, 8, 128))
-    new = CpuEngine(identities(3)).step(KeySet(planes, 700), [KeySet(planes, 200)])
+    frontier, seen = (KeySet(OnDevice(planes, count)) for count in (700, 200))
+    new = CpuEngine(identities(3)).step(frontier, [seen])
     np.testing.assert_array_equal(new.to_numpy(), padded[:, 200:700])
 
 

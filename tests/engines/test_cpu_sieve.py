@@ -9,16 +9,16 @@ import cayley_pallas as cp
 from cayley_pallas.engines.cpu import sieve
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.engines.history import History
-from cayley_pallas.engines.interface import key_set
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.space import search_space
+from cayley_pallas.keysets.keyset import key_set
 
 
 def walk_layers(engine, layer, steps_to_undo):
     history = History(steps_to_undo)
     for depth in count():
         yield layer
-        history.add(layer, depth, engine)
+        history.add(layer, depth, engine.union)
         if not (layer := engine.step(layer, history.seen())).count:
             return
 
@@ -55,12 +55,13 @@ def test_ranks_are_distinct_and_in_range(points):
 
 
 @pytest.mark.parametrize(("points", "depth"), [(9, None), (10, 9), (11, 8), (12, 8)])
-def test_the_same_layers_from_several_starts(points, depth, always_sift):
+def test_the_same_layers_from_several_starts(points, depth, always_sift, monkeypatch):
+    monkeypatch.setattr("cayley_pallas.engines.cpu.engine.thread_count", lambda: 4)
     rng = np.random.default_rng(points)
     moves = [rng.permutation(points) for _ in range(3)] + [np.roll(range(points), 1)]
     starts = [7 * rng.permutation(points) - 20 for _ in range(3)]
     space, first = prepare(cp.Graph([*moves, moves[0], range(points)]), starts)
-    engine = CpuEngine(space.action, threads=4, search_from=first)
+    engine = CpuEngine(space.action, search_from=first)
     np.testing.assert_equal(
         layers(engine, space, first, depth), layers(CpuEngine(space.action), space, first, depth)
     )

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.groups import order
 from cayley_pallas.groups.order import count_states, count_within
 from tests.oracle import set_search
 
@@ -36,11 +35,13 @@ def test_groups_too_large_to_search():
     assert count_states(cp.families.rubik_cube(3, "HTM"))[:2] == (43_252_003_274_489_856_000, True)
 
 
-@pytest.mark.parametrize("limit", ["_MOST_ENTRIES", "_MOST_BACKTRACKS", "_MOST_COLOURED_LEVELS"])
+@pytest.mark.parametrize(
+    "limit", ["chain.MOST_ENTRIES", "order._MOST_BACKTRACKS", "order._MOST_COLOURED_LEVELS"]
+)
 def test_giving_up_leaves_an_upper_bound(monkeypatch, limit):
     graph = cp.Graph.from_cycles(["(1,2,3)", "(3,4,5,6,7)"], [0, 0, 0, 1, 1, 2, 2])
     assert count_states(graph)[:2] == (210, True)
-    monkeypatch.setattr(order, limit, 2)
+    monkeypatch.setattr(f"cayley_pallas.groups.{limit}", 2)
     states, exact, _ = count_states(graph)
     assert not exact and states >= 210
 

@@ -10,7 +10,7 @@ from jax.experimental import pallas as pl
 
 from cayley_pallas import Graph
 from cayley_pallas.engines.pallas.tables import kernel_moves
-from cayley_pallas.engines.xla.one_device import reference_moves
+from cayley_pallas.engines.xla.tables import reference_moves
 from cayley_pallas.graphs.keys import MIX, find, sorted_unique
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.kernels.config import Config

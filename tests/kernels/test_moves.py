@@ -4,7 +4,7 @@ import pytest
 
 from cayley_pallas import Graph
 from cayley_pallas.engines.pallas.tables import kernel_moves
-from cayley_pallas.engines.xla.one_device import reference_moves
+from cayley_pallas.engines.xla.tables import reference_moves
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.kernels.moves import apply_move
 from tests.kernels.support import BANDED

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cayley_pallas.engines.pallas.tables import kernel_moves
-from cayley_pallas.engines.xla.one_device import reference_moves
+from cayley_pallas.engines.xla.tables import reference_moves
 from cayley_pallas.graphs import keys as key_format
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.kernels.step import step

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.interface import key_set
 from cayley_pallas.graphs import keys
+from cayley_pallas.keysets.keyset import key_set
 
 
 def wrapped_stride(planes, tile, **_):

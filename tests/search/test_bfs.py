@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import cayley_pallas as cp
 from cayley_pallas.engines.history import History
-from cayley_pallas.engines.interface import key_set
+from cayley_pallas.keysets.keyset import key_set
 from tests.oracle import as_set, set_search
 
 ENGINES = ["cpu", "xla", "pallas"]
@@ -142,7 +142,7 @@ def test_a_deep_history_stays_in_few_runs_and_merges_each_key_few_times():
 
     history, engine, depth, size = History(None), Counting(), 4096, 1000
     for d in range(depth):
-        history.add(key_set(np.empty((0, size))), d, engine)
+        history.add(key_set(np.empty((0, size))), d, engine.union)
         assert len(history.seen()) <= 14
     assert sum(run.count for run in history.seen()) == depth * size
     assert engine.merged <= 14 * depth * size

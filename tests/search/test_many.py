@@ -124,8 +124,8 @@ def test_shared_set_up_gives_each_graph_its_own_space():
     for graph, setup in zip(graphs, setups_of(graphs), strict=True):
         space = search_space(graph, graph.central_state[None])
         np.testing.assert_equal(vars(setup.action), vars(space.action))
-        np.testing.assert_equal(vars(setup.packing), vars(space.packing))
-        assert setup.steps_to_undo == space.steps_to_undo
+        np.testing.assert_equal(vars(setup.space.packing), vars(space.packing))
+        assert setup.space.steps_to_undo == space.steps_to_undo
 
 
 def test_batches_hold_one_shape():

@@ -14,7 +14,7 @@ from cayley_pallas.cli.main import main
 from cayley_pallas.engines import ranges
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.graphs import keys
-from cayley_pallas.keysets.blocks import SpillFile, chunks
+from cayley_pallas.keysets.blocks import SpillFile
 from cayley_pallas.keysets.spiller import Spiller
 from cayley_pallas.runtime import budget, host_memory
 from tests.engines.test_cpu import identities, random_keys, without
@@ -146,7 +146,9 @@ def test_a_spill_that_fails_keeps_the_finished_layers(monkeypatch, tmp_path):
 
 
 def on_disk(layer):
-    return Spiller(len(layer), 0).collect(np.array_split(layer, 5, axis=1), SpillFile())
+    return Spiller(len(layer), budget.Budget(0, True)).collect(
+        np.array_split(layer, 5, axis=1), SpillFile()
+    )
 
 
 @pytest.mark.parametrize("words", [2, 3])
@@ -158,9 +160,9 @@ def test_joining_by_range(words, mask):
     everything[:, :2] = [0, 0xFFFFFFFF]
     everything = keys.sorted_unique(everything)
     first, second, old = (everything[:, rng.random(everything.shape[1]) < 0.6] for _ in range(3))
-    runs = [on_disk(each).planes for each in (first, second, everything[:, [0, -1]])]
-    engine = CpuEngine(identities(words))
-    parts = list(ranges.join_by_range(engine, runs, [on_disk(old).planes], 20_000))
+    runs = [on_disk(each).place for each in (first, second, everything[:, [0, -1]])]
+    engine = CpuEngine(identities(words), 20_000)
+    parts = list(ranges.join_by_range(engine, runs, [on_disk(old).place]))
     wanted = keys.sorted_unique(np.concatenate([first, second, everything[:, [0, -1]]], axis=1))
     np.testing.assert_array_equal(np.concatenate(parts, axis=1), without(wanted, old))
     assert len(parts) > 4 or not mask
@@ -177,11 +179,11 @@ def test_a_few_keys_are_looked_up_in_a_long_history_on_disk(monkeypatch):
             real(self, at, out),
         ),
     )
-    few = on_disk(everything[:, [0, 1024, 20_000, -1]]).planes
-    (new,) = ranges.join_by_range(CpuEngine(identities(2)), [few], [history.planes], 10**8)
+    few = on_disk(everything[:, [0, 1024, 20_000, -1]]).place
+    (new,) = ranges.join_by_range(CpuEngine(identities(2)), [few], [history.place])
     np.testing.assert_array_equal(new, everything[:, :1])
     assert sum(read) < 10_000
-    np.testing.assert_array_equal(np.hstack(list(chunks(history, 7777))), everything[:, 1:])
+    np.testing.assert_array_equal(np.hstack(list(history.chunks(7777))), everything[:, 1:])
 
 
 def test_the_next_read_overlaps_the_work():

@@ -5,8 +5,8 @@ import time
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.runtime import compile_log, jax_runtime
-from cayley_pallas.runtime.compile_log import CompileTotals
+from cayley_pallas.runtime import jax_runtime, timing
+from cayley_pallas.runtime.timing import CompileTotals
 from cayley_pallas.search.metrics import summarise
 
 
@@ -36,12 +36,12 @@ def test_a_second_search_compiles_nothing():
 
 
 def test_nested_tracing_is_counted_once():
-    trace, before = "/jax/core/compile/jaxpr_trace_duration", compile_log.totals()
+    trace, before = "/jax/core/compile/jaxpr_trace_duration", timing.totals()
     now = time.time() - 1e-9
     for start, end in [(1, 2), (3, 5), (0, 6)]:
         jax_runtime._on_span(trace, now + start, now + end)
     jax_runtime._thread.spans.clear()
-    assert compile_log.totals().since(before).seconds == pytest.approx(6)
+    assert timing.totals().since(before).seconds == pytest.approx(6)
 
 
 def test_peak_memory_covers_the_layers_and_their_candidates():

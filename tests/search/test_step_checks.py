@@ -2,16 +2,16 @@
 
 import json
 
-import jax
 import numpy as np
 import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.cli.main import main
 from cayley_pallas.engines.cpu.engine import CpuEngine
-from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.engines.xla import batch
-from cayley_pallas.engines.xla.one_device import XlaEngine
+from cayley_pallas.engines.xla.one_device import OneDevice
+from cayley_pallas.keysets.keyset import key_set
+from cayley_pallas.keysets.on_device import OnDevice
 from cayley_pallas.search.checkpoint import Checkpoint
 from cayley_pallas.selfcheck import steps as step_checks
 from cayley_pallas.selfcheck.steps import Sampling
@@ -77,21 +77,17 @@ def test_one_small_tile_of_hundreds_is_missed_by_no_seed(monkeypatch, fault):
 
 @pytest.mark.parametrize("fault", [faults.lost_tile, faults.wrong_generator])
 def test_a_named_device_engine_raises(monkeypatch, fault):
-    faults.inject(monkeypatch, XlaEngine, fault, frontier_size=1357, tile=256)
+    faults.inject(monkeypatch, OneDevice, fault, frontier_size=1357, tile=256)
     with pytest.raises(cp.SelfCheckError, match=f"layer 6, from the xla engine.*{LOST}") as caught:
         cp.bfs(cp.families.pancake(7), engine="xla")
     assert caught.value.result.layer_sizes == [1, 6, 30, 149, 543, 1357]
 
 
 def test_a_device_too_full_for_the_check_is_checked_on_the_host(monkeypatch):
-    real = step_checks.contains
+    def contains(*_):
+        raise ValueError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate")
 
-    def contains(keys, wanted):
-        if isinstance(keys.planes, jax.Array):
-            raise ValueError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate")
-        return real(keys, wanted)
-
-    monkeypatch.setattr(step_checks, "contains", contains)
+    monkeypatch.setattr(OnDevice, "contains", contains)
     result = cp.bfs(cp.families.pancake(7), engine="xla")
     assert (result.num_states, result.metrics["checks"]["steps"]) == (5040, 3)
 
@@ -146,7 +142,7 @@ def test_no_search_resumes_from_a_frontier_that_is_wrong(monkeypatch, tmp_path, 
     def overwriting(self, frontier, seen):
         new = real(self, frontier, seen)
         if frontier.count == SIZES[7]:
-            frontier.planes[1] += 1
+            frontier.to_numpy()[1] += 1
         return new
 
     with monkeypatch.context() as patch:
@@ -186,8 +182,7 @@ def test_a_batch_is_checked(monkeypatch):
 
     def halved(self, stopped):
         return [
-            KeySet(x.planes, x.count // 2 if x.count == 1903 else x.count)
-            for x in real(self, stopped)
+            key_set(x.to_numpy()[:, :951]) if x.count == 1903 else x for x in real(self, stopped)
         ]
 
     monkeypatch.setattr(batch.Batch, "step", halved)

@@ -24,17 +24,16 @@ from cayley_pallas.engines.cpu.pool import (
     slots_in_use,
 )
 from cayley_pallas.engines.cpu.sieve import Sieve, sieve_for
-from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
-from cayley_pallas.keysets.blocks import chunks
+from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.runtime.pointers import Buffer, Run, address_of
 from cayley_pallas.runtime.threads import run_tasks, thread_count
 
 _WORDS_PER_LANE = 1 << 16  # Less work than this does not pay for waking a thread.
 _WORDS_PER_TASK = 1 << 21  # Some milliseconds, so that Ctrl-C is seen at once.
 _TASKS_PER_LANE = 4
-_MIN_CANDIDATE_BYTES = 1 << 28
+_MIN_CANDIDATE_BYTES = 1 << 28  # for neighbours that are not yet deduplicated
 _BYTES_PER_LANE = 1 << 23  # so that the threads' scratch is a small part of a memory limit
 _NO_LIMIT = 1 << 62
 
@@ -56,31 +55,21 @@ class CpuEngine:
 
     Args:
         action: The generators.
-        threads: The most threads to use. The default is one for each core.
-        candidate_bytes: The most memory for neighbours that are not yet deduplicated; a
-            frontier with more is taken in pieces. The default grows with the layers.
-        search_from: See `registry.create_engine`. It allows a `Sieve`.
         memory_bytes: An operation that could need more raises OutOfMemoryError before it begins.
+        search_from: See `create_engine`. It allows a `Sieve`.
     """
 
     def __init__(
-        self,
-        action: Action,
-        *,
-        threads: int | None = None,
-        candidate_bytes: int | None = None,
-        search_from: KeySet | None = None,
-        memory_bytes: int | None = None,
+        self, action: Action, memory_bytes: int | None = None, search_from: KeySet | None = None
     ) -> None:
         self._words = action.words
         self._generators = action.generators
         self._moves = moves_of(action)
         memory_bytes = memory_bytes or _NO_LIMIT
-        self._threads = min(threads or thread_count(), max(1, memory_bytes // _BYTES_PER_LANE))
+        self._threads = min(thread_count(), max(1, memory_bytes // _BYTES_PER_LANE))
         self._memory_bytes = memory_bytes
         # In the pool, whose pages are not all full, and in the result.
         self.bytes_per_key = 11 * ((action.words + 1) // 2) + 4 * action.words
-        self._candidate_bytes = candidate_bytes
         self._sieve = None if search_from is None else sieve_for(action, search_from)
         if self._sieve and self._sieve.size // 8 > memory_bytes // 2:
             self._sieve = None
@@ -121,7 +110,7 @@ class CpuEngine:
         """If the sieve pays, begins a step: `sift` each piece, then `finish_sifting`."""
         sieve = self._paying_sieve(frontier, seen)
         if sieve and not sieve.continues_from(frontier):
-            for chunk in (chunk for keys in seen for chunk in chunks(keys, chunk_size)):
+            for chunk in (chunk for keys in seen for chunk in keys.chunks(chunk_size)):
                 lanes = self._lanes(chunk.shape[1])
                 self._in_parts(
                     self._on_host(key_set(chunk)), sieve.mark, lanes, sieve.scratch_bytes
@@ -188,7 +177,7 @@ class CpuEngine:
             return self._distinct(None, given, [])
         planes = np.empty((self._words, most), np.uint32)
         out = Run(address_of(planes), most, most)
-        return KeySet(planes, merge(given[0].run, given[1].run, out, self._words))
+        return key_set(planes[:, : merge(given[0].run, given[1].run, out, self._words)])
 
     def _on_host(self, keys: KeySet) -> _HostKeys:
         array = keys.to_numpy()
@@ -202,7 +191,7 @@ class CpuEngine:
         """How many states to expand at once."""
         record = 8 * ((self._words + 1) // 2)
         # Each piece reads the visited keys again. In proportion to them, that stays linear.
-        budget = self._candidate_bytes or max(_MIN_CANDIDATE_BYTES, 3 * record * seen)
+        budget = max(_MIN_CANDIDATE_BYTES, 3 * record * seen)
         pieces = -(-frontier * self._generators * record // budget)
         return max(1, -(-frontier // max(1, pieces)))
 
@@ -309,4 +298,4 @@ class CpuEngine:
             gather(pool, bounds[task], bounds[task + 1], kept, out, scratch[lane])
 
         run_tasks(join, tasks, pool.lanes)
-        return KeySet(planes, count)
+        return key_set(planes)

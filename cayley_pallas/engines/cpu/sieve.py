@@ -18,9 +18,9 @@ from cayley_pallas.engines.cpu.expand import Permutations, load_states, permute
 from cayley_pallas.engines.cpu.hashing import hash_block
 from cayley_pallas.engines.cpu.moves import PermutationMoves
 from cayley_pallas.engines.cpu.pool import Pool, scatter
-from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.graphs.actions import Action, PermutationAction
 from cayley_pallas.graphs.keys import unhash_words
+from cayley_pallas.keysets.keyset import KeySet
 from cayley_pallas.runtime.native import entry_point, inner
 from cayley_pallas.runtime.pointers import (
     Run,

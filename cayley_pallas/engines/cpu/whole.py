@@ -23,8 +23,8 @@ from cayley_pallas.engines.cpu.pool import (
     place_pool,
     plan_pool,
 )
-from cayley_pallas.engines.interface import KeySet
 from cayley_pallas.graphs.setups import Setup
+from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.runtime.native import entry_point, inner
 from cayley_pallas.runtime.pointers import Buffer, Run, address_of, copy_bytes, fill_bytes, int64_at
 from cayley_pallas.runtime.threads import run_tasks
@@ -164,7 +164,8 @@ class _Lane:
         starts = np.ascontiguousarray([search.start for search in searches], np.uint32)
         jobs = np.zeros((len(searches), _JOB_COLUMNS), np.int64)
         jobs[:, _FIRST_KEY] = address_of(starts) + 4 * words * np.arange(len(searches))
-        jobs[:, _STEPS_TO_UNDO] = [min(each.steps_to_undo or _NEVER, _NEVER) for each in searches]
+        windows = [each.space.steps_to_undo or _NEVER for each in searches]
+        jobs[:, _STEPS_TO_UNDO] = [min(window, _NEVER) for window in windows]
         for job, each in zip(jobs, moves, strict=True):
             job[_IS_MATRIX] = isinstance(each.tables, Matrices)
             job[_MOVES : _MOVES + len(each.tables)] = each.tables
@@ -188,7 +189,7 @@ class _Lane:
         for index, layer_sizes in enumerate(by_job, first):
             layers = []
             for size in layer_sizes:
-                layers.append(KeySet(keys[start : start + words * size].reshape(words, size), size))
+                layers.append(key_set(keys[start : start + words * size].reshape(words, size)))
                 start += words * size
             if layers:
                 deliver(index, layers, seconds * sum(layer_sizes) / states)

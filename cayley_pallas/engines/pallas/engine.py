@@ -1,83 +1,89 @@
-"""The `pallas` engine: the fused kernels, compiled on a TPU and interpreted anywhere else."""
+"""What the `pallas` engine decides from counts alone, for one chip or many.
 
-from collections.abc import Sequence
-from typing import Any
+A subclass makes the calls into the kernels. The cycle model has ones that only count them.
+"""
 
-from cayley_pallas.engines.interface import KeySet
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from heapq import nlargest
+from typing import Any, TypeVar, cast
+
 from cayley_pallas.engines.pallas.ladder import (
     MOST_SEEN,
     Rung,
-    chip_ladder,
-    choose_rung,
     crowded,
-    interpreted_ladder,
+    cut_on_one_chip,
+    fitting_rungs,
 )
-from cayley_pallas.engines.pallas.one_chip import KernelCalls
-from cayley_pallas.errors import InputError
-from cayley_pallas.graphs.actions import Action
-from cayley_pallas.kernels.block_table import BLOCKS
-from cayley_pallas.kernels.blocks import chip_name
-from cayley_pallas.keysets.on_device import default_device, memory_bytes
+from cayley_pallas.engines.pallas.sharded_sizes import cut_on_many_chips, sharded_ladder
+from cayley_pallas.engines.pieces import DeviceEngine, Plan
+from cayley_pallas.keysets.keyset import KeySet
+
+_Call = TypeVar("_Call", bound=Callable[..., Any])
 
 
-def device_ladder(words: int, most_bytes: int | None = None) -> list[Rung]:
-    """The capacities for what is free on JAX's default device, or for `most_bytes` of that."""
-    device = default_device()
-    free = memory_bytes(device)
-    return ladder_within(min(free, most_bytes or free), words, device)
+class HashCollision(Exception):
+    """A kernel that compared only hashes has met two keys that share one."""
 
 
-def ladder_within(memory: int, words: int, device: Any) -> list[Rung]:
-    if device.platform != "tpu":
-        return interpreted_ladder(words, memory)
-    if (chip := chip_name(device.device_kind)) is None:
-        raise InputError(
-            f"the pallas engine runs on TPU {', '.join(BLOCKS)}, but this is a "
-            f'{device.device_kind}; use engine="xla"'
-        )
-    return chip_ladder(chip, words, memory)
+def exactly(call: _Call) -> _Call:
+    """Runs a call again with whole keys after a collision. Its last argument is the rung."""
+
+    @wraps(call)
+    def run(*arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except HashCollision:
+            *others, rung = arguments
+        return call(*others, replace(rung, config=replace(rung.config, compare_all_words=True)))
+
+    return cast(_Call, run)
 
 
-class PallasEngine:
-    """Splits a step into calls that fit. The cycle model passes `calls` that only count."""
+class PallasEngine(DeviceEngine[Rung]):
+    """The unit of work is a tile of candidates."""
 
-    def __init__(
-        self, action: Action, ladder: list[Rung] | None = None, calls: KernelCalls | None = None
-    ) -> None:
-        self._calls = calls or KernelCalls(action)
-        self._ladder = ladder or device_ladder(action.words)
-        self._crowded_ladder = crowded(self._ladder)
-        self._generators = action.generators
+    def __init__(self, generators: int, ladder: list[Rung], chips: int) -> None:
+        self._generators, self._chips, self._one_chip_ladder = generators, chips, ladder
+        self.ladder = sharded_ladder(ladder, chips)
 
-    def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        if len(seen) > MOST_SEEN:
-            self._ladder = self._crowded_ladder  # For good: the sets will outlive this step.
-        largest = max(keys.count for keys in (frontier, *seen))
-        rung = choose_rung(self._ladder, largest, frontier.count, self._generators)
+    def plan(self, frontier: KeySet, seen: Sequence[KeySet]) -> Plan[Rung]:
+        if len(seen) > MOST_SEEN:  # For good: the sets will outlive this step.
+            self.ladder = sharded_ladder(crowded(self._one_chip_ladder), self._chips)
+        states = self.fullest(frontier)
+        rungs = self._rungs_for(max(map(self.fullest, (frontier, *seen))))
+        if self._chips == 1:
+            rung, piece = cut_on_one_chip(rungs, states, self._generators)
+        else:
+            rung, piece = cut_on_many_chips(rungs, states, self._generators, self._chips)
         # The fused step subtracts one set: the largest that is worth reading whole.
-        candidates = frontier.count * self._generators
-        whole = [keys for keys in seen if not rung.should_probe(candidates, keys.count)]
-        fused = max(whole, key=lambda keys: keys.count, default=KeySet(frontier.planes, 0))
-        found: KeySet | None = None
-        for piece in rung.pieces(frontier.count, self._generators):
-            new = self._calls.piece(frontier, fused, piece, rung)
-            for keys in seen:
-                if keys is not fused and new.count:
-                    new = self._calls.subtract(new, keys, rung)
-            found = new if found is None else self._union(found, new, rung)
-            del new  # The next piece needs its memory.
-        assert found is not None
-        return found
+        candidates = states * self._generators
+        whole = [keys for keys in seen if not rung.should_probe(candidates, self.fullest(keys))]
+        work = rung.tiles_of(states) * self._generators
+        return Plan(rung, work, piece, nlargest(1, whole, self.fullest))
 
-    def union(self, first: KeySet, second: KeySet) -> KeySet:
-        return self._union(first, second, choose_rung(self._ladder, max(first.count, second.count)))
+    def subtract(self, keys: KeySet, visited: KeySet, rung: Rung) -> KeySet:
+        return self.combine(keys, visited, False, rung)
 
-    def _union(self, first: KeySet, second: KeySet, rung: Rung) -> KeySet:
-        needed = max(first.count, second.count)
+    def union(self, first: KeySet, second: KeySet, rung: Rung | None = None) -> KeySet:
+        needed = max(self.fullest(first), self.fullest(second))
         while True:
-            if not rung.holds(needed):
-                rung = choose_rung(self._ladder, needed)
-            result = self._calls.union(first, second, rung)
-            if rung.holds(needed := result.count):
+            if rung is None or not rung.holds(needed):
+                rung = self._rungs_for(needed)[0]
+            result = self.combine(first, second, True, rung)
+            if rung.holds(needed := self.fullest(result)):
                 return result
             del result  # The larger rung needs its memory.
+
+    def _rungs_for(self, keys: int) -> list[Rung]:
+        return fitting_rungs(self.ladder, keys, self._chips)
+
+    @abstractmethod
+    def fullest(self, keys: KeySet) -> int:
+        """The most of these keys that one chip holds."""
+
+    @abstractmethod
+    def combine(self, first: KeySet, second: KeySet, keep_second: bool, rung: Rung) -> KeySet:
+        """The union or the difference. Its count is right even if the rung is too small."""

@@ -5,9 +5,11 @@ The ladder of capacities, each of which is one compilation, can therefore be ver
 """
 
 from dataclasses import dataclass
+from typing import Any
 
-from cayley_pallas.errors import OutOfMemoryError
-from cayley_pallas.kernels.blocks import tuned_config
+from cayley_pallas.errors import InputError, OutOfMemoryError
+from cayley_pallas.kernels.block_table import BLOCKS
+from cayley_pallas.kernels.blocks import chip_name, tuned_config
 from cayley_pallas.kernels.config import Config
 
 # The frontier, the layer before, the new layer so far, a piece's result, and the two halves
@@ -46,13 +48,6 @@ class Rung:
     def tiles_of(self, count: int) -> int:
         return -(-count // self.config.tile_keys)
 
-    def pieces(self, frontier: int, generators: int) -> list[range]:
-        """The candidate tiles of each piece."""
-        total = self.tiles_of(frontier) * generators
-        # A power of two wastes no part of the last merge pass.
-        size = total if total <= self.piece_tiles else 1 << (self.piece_tiles.bit_length() - 1)
-        return [range(start, min(start + size, total)) for start in range(0, total, size)]
-
     def should_probe(self, few: int, run: int) -> bool:
         return few * _TILES_PER_PROBE < self.tiles_of(run)
 
@@ -83,12 +78,33 @@ def crowded(ladder: list[Rung]) -> list[Rung]:
     return [*(rung for rung in ladder if rung.capacity < top.capacity), top]
 
 
-def choose_rung(ladder: list[Rung], largest: int, frontier: int = 0, generators: int = 1) -> Rung:
-    """The lowest rung that holds a set of `largest` keys and takes a step in a few pieces."""
-    fitting = [rung for rung in ladder if rung.holds(largest)]
-    if not fitting:
-        raise OutOfMemoryError(f"a set of {largest:,} states does not fit the device's memory")
-    for rung in fitting:
-        if rung.tiles_of(frontier) * generators <= _PIECES_BEFORE_CLIMBING * rung.piece_tiles:
-            return rung
-    return fitting[-1]
+def ladder_on(device: Any, words: int, memory_bytes: int) -> list[Rung]:
+    if device.platform != "tpu":
+        return interpreted_ladder(words, memory_bytes)
+    if (chip := chip_name(device.device_kind)) is None:
+        raise InputError(
+            f"the pallas engine runs on TPU {', '.join(BLOCKS)}, but this is a "
+            f'{device.device_kind}; use engine="xla"'
+        )
+    return chip_ladder(chip, words, memory_bytes)
+
+
+def fitting_rungs(ladder: list[Rung], keys: int, chips: int) -> list[Rung]:
+    """Those that hold this many keys on each chip."""
+    if fitting := [rung for rung in ladder if rung.holds(keys)]:
+        return fitting
+    raise OutOfMemoryError(
+        f"a set of {keys:,} states does not fit the device's memory"
+        if chips == 1
+        else f"a shard of {keys:,} states does not fit its device's memory; use more devices"
+    )
+
+
+def cut_on_one_chip(rungs: list[Rung], frontier: int, generators: int) -> tuple[Rung, int]:
+    """The lowest rung that takes a step in a few pieces, and the tiles of a piece."""
+    for rung in rungs:
+        work = rung.tiles_of(frontier) * generators
+        if work <= _PIECES_BEFORE_CLIMBING * rung.piece_tiles:
+            break
+    # A power of two wastes no part of the last merge pass.
+    return rung, work if work <= rung.piece_tiles else 1 << (rung.piece_tiles.bit_length() - 1)

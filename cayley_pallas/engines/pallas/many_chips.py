@@ -1,7 +1,5 @@
-"""The calls of the `pallas` engine on many devices."""
+"""The calls into the kernels on many chips, each of which holds a shard."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,16 +7,12 @@ import jax
 import numpy as np
 from jax import lax
 
-from cayley_pallas.engines.pallas.ladder import MOST_SEEN, Rung, crowded
+from cayley_pallas.engines.pallas.engine import HashCollision, PallasEngine, exactly
+from cayley_pallas.engines.pallas.ladder import Rung
 from cayley_pallas.engines.pallas.sharded_sizes import (
-    fitting_rungs,
-    plan_step,
-    sharded_ladder,
     slot_tiles,
     workspace_tiles,
 )
-from cayley_pallas.engines.pallas.tables import kernel_moves
-from cayley_pallas.engines.pieces import StepPlan
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.graphs.keys import MIX, Mix
 from cayley_pallas.kernels.dedup import Outcome, combine
@@ -26,17 +20,10 @@ from cayley_pallas.kernels.launch import scalar_array
 from cayley_pallas.kernels.probe import narrow
 from cayley_pallas.kernels.sharded_step import sharded_step
 from cayley_pallas.kernels.tiles import Tiled
-from cayley_pallas.keysets.shards import (
-    AXIS,
-    SPLIT,
-    WHOLE,
-    Shards,
-    Splitter,
-    lowest_hashes,
-    on_each_device,
-    replicated,
-)
+from cayley_pallas.keysets.keyset import KeySet
+from cayley_pallas.keysets.shards import Shards, Splitter, lowest_hashes
 from cayley_pallas.runtime.jax_devices import Devices
+from cayley_pallas.runtime.mesh import AXIS, SPLIT, WHOLE, on_each_device, replicated
 
 # Keys are split. Their sizes, a row for each device, are whole, so that every host has them.
 _SET = Tiled(SPLIT, WHOLE)  # type: ignore[arg-type]
@@ -106,74 +93,47 @@ def narrow_on_shards(run: Tiled, few: Tiled, *, rung: Rung, devices: Devices) ->
     return on_each_device(on_one, devices, (_SET, _SET), _SET)(run, few)
 
 
-class PallasShardCalls:
-    def __init__(
-        self, action: Action, splitter: Splitter, ladder: list[Rung], mix: Mix = MIX
-    ) -> None:
-        self._devices = splitter.devices
-        self._moves = replicated(kernel_moves(action), self._devices)
-        self._words, self._generators = action.words, action.generators
-        self._splitter = splitter
-        self._one_chip_ladder = ladder
-        self._ladder = sharded_ladder(ladder, len(self._devices))
-        self._mix = mix
+class ManyChips(PallasEngine):
+    def __init__(self, action: Action, moves: Any, ladder: list[Rung], devices: Devices) -> None:
+        super().__init__(action.generators, ladder, len(devices))
+        self._words, self._moves = action.words, replicated(moves, devices)
+        self._devices, self._splitter = devices, Splitter(devices)
 
-    def plan(self, frontier: Shards, seen: Sequence[Shards]) -> StepPlan:
-        if len(seen) > MOST_SEEN:  # For good: the sets will outlive this step.
-            self._ladder = sharded_ladder(crowded(self._one_chip_ladder), len(self._devices))
-        return plan_step(self._ladder, self._generators, frontier, seen)
+    def fullest(self, keys: KeySet) -> int:
+        return max(self._splitter.counts(keys))
 
+    @exactly
     def piece(
-        self, frontier: Shards, visited: Shards | None, work: range, rung: Rung
-    ) -> Shards | None:
+        self, frontier: KeySet, fused: list[KeySet], tiles: range, rung: Rung
+    ) -> KeySet | None:
         keys = self._on(rung, frontier)
-        old = self._on(rung, visited) if visited else keys._replace(size=0 * keys.size)
-        counts = np.array([self._generators, work.start, len(work)], np.int32)
-        return self._exactly(
-            partial(step_on_shards, keys, old, self._moves, counts, mix=self._mix), rung
+        old = self._on(rung, fused[0]) if fused else keys._replace(size=0 * keys.size)
+        counts = np.array([self._generators, tiles.start, len(tiles)], np.int32)
+        new, report = step_on_shards(
+            keys, old, self._moves, counts, rung=rung, mix=MIX, devices=self._devices
         )
+        return None if np.asarray(report)[:, -1].any() else self._key_set(new, report, rung)
 
-    def subtract(self, keys: Shards, visited: Shards, rung: Rung) -> Shards:
-        first, second = self._on(rung, keys), self._on(rung, visited)
-        if rung.should_probe(keys.fullest, visited.fullest):
-            part = narrow_on_shards(second, first, rung=rung, devices=self._devices)
+    @exactly
+    def combine(self, first: KeySet, second: KeySet, keep_second: bool, rung: Rung) -> KeySet:
+        few, other = self._on(rung, first), self._on(rung, second)
+        if not keep_second and rung.should_probe(self.fullest(first), self.fullest(second)):
+            part = narrow_on_shards(other, few, rung=rung, devices=self._devices)
             # Sizes from the host, as in every other call, so that one compilation serves all.
-            second = part._replace(size=np.asarray(part.size))
-        return self._combine(first, second, rung, keep_second=False)
+            other = part._replace(size=np.asarray(part.size))
+        new, report = combine_on_shards(
+            few, other, np.bool_(keep_second), rung=rung, devices=self._devices
+        )
+        return self._key_set(new, report, rung)
 
-    def union(self, first: Shards, second: Shards, rung: Rung | None = None) -> Shards:
-        needed = [first, second]
-        while True:
-            if rung is None or not all(rung.holds(shards.fullest) for shards in needed):
-                rung = fitting_rungs(self._ladder, *needed)[0]
-            result = self._combine(
-                self._on(rung, first), self._on(rung, second), rung, keep_second=True
-            )
-            if rung.holds(result.fullest):
-                return result
-            needed = [replace(result, array=None)]  # The counts are right, but keys are missing.
-            del result
-
-    def _combine(self, first: Tiled, second: Tiled, rung: Rung, *, keep_second: bool) -> Shards:
-        run = partial(combine_on_shards, first, second, np.bool_(keep_second))
-        result = self._exactly(run, rung)
-        assert result is not None
-        return result
-
-    def _exactly(self, run: Callable[..., _Reported], rung: Rung) -> Shards | None:
-        """Compares only hashes, and runs again with whole keys if two collide on any device."""
-        keys, report = run(rung=rung, devices=self._devices)
-        tiles, left_over, collided, overflowed = np.asarray(report, np.int64).T
-        if overflowed.any():
-            return None
+    def _key_set(self, keys: jax.Array, report: jax.Array, rung: Rung) -> KeySet:
+        tiles, left_over, collided, _ = np.asarray(report, np.int64).T
         if collided.any():
-            del keys
-            config = replace(rung.config, compare_all_words=True)
-            return self._exactly(run, replace(rung, config=config))
+            raise HashCollision
         counts = tiles * rung.config.tile_keys + left_over
-        return Shards(self._devices, keys, tuple(counts.tolist()))
+        return KeySet(Shards(self._devices, keys, counts.tolist()))
 
-    def _on(self, rung: Rung, shards: Shards) -> Tiled:
-        array = self._splitter.place(shards, rung.config.shape(self._words, rung.tiles))
-        sizes = [divmod(count, rung.config.tile_keys) for count in shards.counts]
+    def _on(self, rung: Rung, keys: KeySet) -> Tiled:
+        array = self._splitter.place(keys, rung.config.shape(self._words, rung.tiles))
+        sizes = [divmod(count, rung.config.tile_keys) for count in self._splitter.counts(keys)]
         return Tiled(array, np.array(sizes, np.int32))

@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.xla.one_device import padded_generators, reference_moves
+from cayley_pallas.engines.xla.tables import padded_generators, reference_moves
 from cayley_pallas.graphs.keys import MIX
 from cayley_pallas.graphs.setups import Setup
-from cayley_pallas.keysets.on_device import default_device, power_of_two_from
+from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.on_device import power_of_two_from
 from cayley_pallas.reference.dedup import Counted
 from cayley_pallas.reference.many import Searches, step_many
+from cayley_pallas.runtime.jax_devices import default_device
 from cayley_pallas.runtime.jax_runtime import prepare_jax
 
 _REGISTER = 8 * 128  # keys; a segment is a whole number of these
@@ -53,7 +54,9 @@ class Batch:
         self._generators = np.zeros(segments, np.int32)
         self._generators[: self._count] = [each.action.generators for each in setups]
         self._windows = np.zeros(segments, np.int64)
-        self._windows[: self._count] = [min(each.steps_to_undo or 2**32, 2**32) for each in setups]
+        self._windows[: self._count] = [
+            min(each.space.steps_to_undo or 2**32, 2**32) for each in setups
+        ]
         self._depth = 0
         history = np.zeros((segments, self._words + 1, _GROWTH * _REGISTER), np.uint32)
         history[: self._count, :-1, 0] = [each.start for each in setups]
@@ -84,6 +87,6 @@ class Batch:
         self._generators[too_large] = 0
         keys = np.asarray(new.frontier.keys)
         return [
-            None if too_large[index] else KeySet(keys[index], int(sizes[index]))
+            None if too_large[index] else key_set(keys[index, :, : sizes[index]])
             for index in range(self._count)
         ]

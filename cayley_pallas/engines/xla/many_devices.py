@@ -1,8 +1,9 @@
-"""The calls of the `xla` engine on many devices."""
+"""The `xla` engine on many devices, each of which holds a shard."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from heapq import nlargest
 from typing import Any, NamedTuple
 
 import jax
@@ -10,33 +11,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from cayley_pallas.engines.pieces import StepPlan
-from cayley_pallas.engines.xla.one_device import (
-    LARGEST_CAPACITY,
-    capacity_for,
-    padded_generators,
-    plan_subtraction,
-    reference_moves,
-)
+from cayley_pallas.engines.pieces import DeviceEngine, Plan
+from cayley_pallas.engines.xla.sizes import LARGEST_CAPACITY, capacity_for, plan_subtraction
+from cayley_pallas.engines.xla.tables import padded_generators, reference_moves
 from cayley_pallas.errors import EntryOverflowError, OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.graphs.keys import MIX, Mix
-from cayley_pallas.keysets.shards import (
-    AXIS,
-    SPLIT,
-    WHOLE,
-    Shards,
-    Splitter,
-    lowest_hashes,
-    on_each_device,
-    replicated,
-)
+from cayley_pallas.keysets.keyset import KeySet
+from cayley_pallas.keysets.shards import Shards, Splitter, lowest_hashes
 from cayley_pallas.reference import dedup
 from cayley_pallas.reference.dedup import Counted
 from cayley_pallas.reference.hashing import unhash_words
 from cayley_pallas.reference.matrix import IntegerMatrices
 from cayley_pallas.reference.sharded_step import sharded_step
 from cayley_pallas.runtime.jax_devices import Devices, local
+from cayley_pallas.runtime.mesh import AXIS, SPLIT, WHOLE, on_each_device, replicated
 
 _SET = Counted(SPLIT, WHOLE)  # type: ignore[arg-type]
 # The slots and two sorts hold several copies of the candidates, and the layers need room too.
@@ -107,13 +96,11 @@ def _combine(
     return on_each_device(on_one, devices, (_SET, _SET), _SET)(first, second)
 
 
-class XlaShardCalls:
+class ManyDevices(DeviceEngine[Sizes]):
     """The unit of work is a frontier state."""
 
-    def __init__(
-        self, action: Action, splitter: Splitter, memory_bytes: int, mix: Mix = MIX
-    ) -> None:
-        self._devices = splitter.devices
+    def __init__(self, action: Action, devices: Devices, memory_bytes: int) -> None:
+        self._devices, self._splitter = devices, Splitter(devices)
         self._table_size = padded_generators(action.generators)
         with jax.default_device(local(self._devices)[0]):
             self._moves = replicated(reference_moves(action, self._table_size), self._devices)
@@ -122,53 +109,54 @@ class XlaShardCalls:
         self._largest = min(tagged_keys // _MEMORY_OVER_SHARD, LARGEST_CAPACITY)
         candidates = min(tagged_keys // _MEMORY_OVER_CANDIDATES, LARGEST_CAPACITY)
         self._widest = 1 << (max(1, candidates // self._table_size).bit_length() - 1)
-        self._splitter = splitter
-        self._mix = mix
 
-    def plan(self, frontier: Shards, seen: Sequence[Shards]) -> StepPlan:
-        own = capacity_for(frontier.fullest)
-        near = [shards for shards in seen if capacity_for(shards.fullest) <= 4 * own]
-        fused = max(near, key=lambda shards: shards.fullest, default=None)
-        capacity = max(own, capacity_for(fused.fullest if fused else 0))
+    def plan(self, frontier: KeySet, seen: Sequence[KeySet]) -> Plan[Sizes]:
+        own = capacity_for(self._fullest(frontier))
+        near = [keys for keys in seen if capacity_for(self._fullest(keys)) <= 4 * own]
+        fused = nlargest(1, near, self._fullest)
+        capacity = capacity_for(max(map(self._fullest, (frontier, *fused))))
         width = min(capacity, self._widest)
         fair = width * self._table_size / len(self._devices)
         # Equal candidates, up to one for each generator, go the same way.
         spread = math.sqrt(fair * self._table_size)
         slot = min(width * self._table_size, math.ceil(fair + _SLOT_DEVIATIONS * spread))
         sizes = Sizes(capacity, width, max(slot, self._table_size))
-        return StepPlan(sizes, fused, frontier.fullest, width)
+        return Plan(sizes, self._fullest(frontier), width, fused)
 
     def piece(
-        self, frontier: Shards, visited: Shards | None, work: range, sizes: Sizes
-    ) -> Shards | None:
+        self, frontier: KeySet, fused: list[KeySet], work: range, sizes: Sizes
+    ) -> KeySet | None:
         keys = self._on(frontier, sizes.capacity)
-        old = self._on(visited, sizes.capacity) if visited else keys._replace(size=0 * keys.size)
+        old = self._on(fused[0], sizes.capacity) if fused else keys._replace(size=0 * keys.size)
         counts = np.array([self._generators, work.start, len(work)], np.int32)
         new, report = _step(
-            keys, old, self._moves, counts, sizes=sizes, mix=self._mix, devices=self._devices
+            keys, old, self._moves, counts, sizes=sizes, mix=MIX, devices=self._devices
         )
         found, overflowed, too_large = np.asarray(report).T
         if too_large.any():
             raise EntryOverflowError()
-        return None if overflowed.any() else Shards(self._devices, new, tuple(found.tolist()))
+        return None if overflowed.any() else KeySet(Shards(self._devices, new, found.tolist()))
 
-    def subtract(self, keys: Shards, visited: Shards, sizes: Sizes) -> Shards:
-        subtract, first, second = plan_subtraction(keys.fullest, visited.fullest)
+    def subtract(self, keys: KeySet, visited: KeySet, _: object) -> KeySet:
+        subtract, first, second = plan_subtraction(self._fullest(keys), self._fullest(visited))
         return self._run(subtract, self._on(keys, first), self._on(visited, second))
 
-    def union(self, first: Shards, second: Shards, sizes: Sizes | None = None) -> Shards:
-        capacity = capacity_for(max(first.fullest, second.fullest))
+    def union(self, first: KeySet, second: KeySet, _: object = None) -> KeySet:
+        capacity = capacity_for(max(self._fullest(first), self._fullest(second)))
         return self._run(dedup.union, self._on(first, capacity), self._on(second, capacity))
 
-    def _run(self, operation: Callable[..., Counted], *sets: Counted) -> Shards:
-        keys, counts = _combine(operation, *sets, self._devices)
-        return Shards(self._devices, keys, tuple(np.asarray(counts).tolist()))
+    def _fullest(self, keys: KeySet) -> int:
+        return max(self._splitter.counts(keys))
 
-    def _on(self, shards: Shards, capacity: int) -> Counted:
+    def _run(self, operation: Callable[..., Counted], *sets: Counted) -> KeySet:
+        keys, counts = _combine(operation, *sets, self._devices)
+        return KeySet(Shards(self._devices, keys, np.asarray(counts).tolist()))
+
+    def _on(self, keys: KeySet, capacity: int) -> Counted:
         if capacity > self._largest:
             raise OutOfMemoryError(
-                f"a shard of {shards.fullest:,} states is too large for the xla engine on its "
-                "device; use more devices"
+                f"a shard of {self._fullest(keys):,} states is too large for the xla engine on "
+                "its device; use more devices"
             )
-        array = self._splitter.place(shards, (self._words, capacity))
-        return Counted(array, np.array(shards.counts, np.int32))  # type: ignore[arg-type]
+        array = self._splitter.place(keys, (self._words, capacity))
+        return Counted(array, np.array(self._splitter.counts(keys), np.int32))  # type: ignore[arg-type]

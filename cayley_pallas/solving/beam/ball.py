@@ -27,8 +27,8 @@ class Ball:
         for depth in range(len(self.layers) - 1 if rim_only else 0, len(self.layers)):
             inside = np.flatnonzero(keys.find(self.layers[depth], candidates) >= 0)
             if inside.size:
-                key, packing = candidates[:, inside[0]], self.result.layers.packing
-                outwards = path_to_key(self.result.graph, packing, self.layers, key, depth)
+                key = candidates[:, inside[0]]
+                outwards = path_to_key(self.result.layers.space, self.layers, key, depth)
                 return key, [self.undo[move] for move in reversed(outwards)]
         return None
 

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
-from cayley_pallas.engines.interface import KeySet
-from cayley_pallas.engines.pallas.engine import device_ladder
+from cayley_pallas.engines.create import create_engine
+from cayley_pallas.engines.pallas.engine import PallasEngine
 from cayley_pallas.engines.pallas.tables import kernel_moves
-from cayley_pallas.engines.xla.one_device import reference_moves
+from cayley_pallas.engines.xla.tables import reference_moves
 from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.actions import Action
 from cayley_pallas.kernels import tiles
 from cayley_pallas.kernels.config import Config
 from cayley_pallas.kernels.step import step as kernel_step
+from cayley_pallas.keysets.keyset import KeySet
+from cayley_pallas.keysets.on_device import OnDevice, Placer
 from cayley_pallas.reference.dedup import Counted
 from cayley_pallas.reference.step import Moves
 from cayley_pallas.reference.step import step as reference_step
@@ -30,9 +31,9 @@ from cayley_pallas.solving.beam.predictors import nan_error
 class DeviceStepper:
     """Expands with the Pallas kernels if it is given their `config`, and otherwise with XLA."""
 
-    def __init__(self, task: Task, action: Action, config: Config | None) -> None:
+    def __init__(self, task: Task, config: Config | None) -> None:
         prepare_jax()
-        self._task = task
+        self._task, self._placer, action = task, Placer(), task.space.action
         unit = max(task.scorer.batch, config.tile_keys if config else 1)  # Both are powers of two.
         self.capacity = task.width + -task.width % unit
         moves = reference_moves(action)
@@ -57,11 +58,11 @@ class DeviceStepper:
         outcome = beam_step(self.program, self._counted(recent), task.scorer.batch)
         kept = outcome.beam.keys
         outcome = jax.device_get(outcome._replace(beam=outcome.beam.size))
-        fresh, beam = int(outcome.fresh), KeySet(kept, int(outcome.beam))
+        fresh, beam = int(outcome.fresh), KeySet(OnDevice(kept, int(outcome.beam)))
         if outcome.reached.size or not fresh:
             return Step(fresh, 0, beam, reached=outcome.reached.keys[:, 0] if fresh else None)
         if outcome.unscored.size:
-            raise nan_error(task.packing.unpack(keys.unhash_words(outcome.unscored.keys))[0])
+            raise nan_error(task.space.states_of(outcome.unscored.keys)[0])
         scored = recent[0].count if task.scorer.per_move else fresh
         return Step(fresh, scored, beam, float(outcome.best_score))
 
@@ -69,22 +70,20 @@ class DeviceStepper:
         """Only the expansion of `recent[0]`, for a predictor that must run on the host."""
         counted = self._counted(recent)
         fresh = call_jitted(self.program.expand, counted[0], counted)
-        return KeySet(fresh.keys, int(fresh.size))
+        return KeySet(OnDevice(fresh.keys, int(fresh.size)))
 
     def _counted(self, recent: Sequence[KeySet]) -> list[Counted]:
-        def padded(planes: Any) -> jax.Array:
-            if isinstance(planes, np.ndarray):
-                planes = np.pad(planes, ((0, 0), (0, self.capacity - planes.shape[1])))
-            return jnp.asarray(planes)
-
-        beams: list[Any] = [Counted(padded(beam.planes), jnp.int32(beam.count)) for beam in recent]
+        shape = (self._task.space.words, self.capacity)
+        beams = [Counted(self._placer.place(beam, shape), jnp.int32(beam.count)) for beam in recent]
         return beams + [Counted(beams[0].keys, jnp.int32(0))] * (self._task.history - len(beams))
 
 
-def create_device_stepper(task: Task, action: Action, engine: str) -> DeviceStepper:
+def create_device_stepper(task: Task, engine: str) -> DeviceStepper:
     """`engine` is "pallas" or "xla"."""
-    config = device_ladder(action.words)[0].config if engine == "pallas" else None
-    return DeviceStepper(task, action, config)
+    if engine == "xla":
+        return DeviceStepper(task, None)
+    kernels = cast(PallasEngine, create_engine(engine, task.space.action))
+    return DeviceStepper(task, kernels.ladder[0].config)
 
 
 def _expand_with_xla(

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cayley_pallas.engines.interface import KeySet, key_set
 from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.neighbours import Neighbours
-from cayley_pallas.graphs.packing import Packing
+from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.solving.beam.hamming import Hamming
 from cayley_pallas.solving.beam.predictors import Scorer, nan_error
 
@@ -20,8 +19,7 @@ Expand = Callable[[KeySet, Sequence[KeySet]], KeySet]
 class Task:
     """What stays the same through a search."""
 
-    graph: Graph
-    packing: Packing
+    space: SearchSpace
     scorer: Scorer
     goal: Hamming
     wildcards: int
@@ -41,7 +39,7 @@ class Step:
 class HostStepper:
     def __init__(self, task: Task, expand: Expand) -> None:
         self._task, self._expand = task, expand
-        self._neighbours = Neighbours(task.graph, task.packing) if task.scorer.per_move else None
+        self._neighbours = Neighbours(task.space) if task.scorer.per_move else None
 
     def __call__(self, recent: Sequence[KeySet]) -> Step:
         """Advances `recent[0]`, the newest of the recent beams."""
@@ -77,7 +75,7 @@ class HostStepper:
         scores = np.concatenate([score(keys.unhash_words(b)) for b in self._batches(layer)])
         if (wrong := np.isnan(scores)).any():
             key = layer[:, np.nonzero(wrong)[0][:1]]
-            raise nan_error(self._task.packing.unpack(keys.unhash_words(key))[0])
+            raise nan_error(self._task.space.states_of(key)[0])
         return scores
 
     def _scores_by_move(

@@ -2,23 +2,21 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from cayley_pallas.engines.create import check_engine_name, create_engine
-from cayley_pallas.engines.interface import KeySet, key_set
+from cayley_pallas.engines.choose import ChoosingEngine, engine_for_large_steps
 from cayley_pallas.errors import EntryOverflowError, InputError
-from cayley_pallas.graphs.actions import Action
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import search_space
+from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.results.result import BfsResult
-from cayley_pallas.runtime.hardware import likely_accelerator
 from cayley_pallas.runtime.progress import check_progress, status_line
+from cayley_pallas.runtime.resources import Resources, check_engine_name
 from cayley_pallas.solving.arguments import endpoints
 from cayley_pallas.solving.beam.ball import Ball, create_ball
 from cayley_pallas.solving.beam.hamming import hamming_to
@@ -134,8 +132,8 @@ def beam_search(
     space = search_space(graph, np.stack([origin, centre]))
     scorer = create_scorer(predictor, graph, space.packing, origin, centre, width)
     goal = hamming_to(centre, space.packing)
-    task = Task(graph, space.packing, scorer, goal, wildcards, width, history)
-    stepper = _create_stepper(task, space.action, engine)
+    task = Task(space, scorer, goal, wildcards, width, history)
+    stepper = _create_stepper(task, engine)
 
     def replayed(path: list[int]) -> list[int]:
         length = moves_until_near(graph, start, path, target, wildcards)
@@ -166,15 +164,16 @@ def _in_labels_of_model(
     return origin, centre
 
 
-def _create_stepper(task: Task, action: Action, engine: str) -> Stepper:
+def _create_stepper(task: Task, engine: str) -> Stepper:
+    action = task.space.action
     candidates = task.width * action.generators
     traceable = task.scorer.on_device is not None
     # Over the integers only an engine's own step can report an overflow.
-    has_static_step = task.graph.modulo != 0
+    has_static_step = task.space.graph.modulo != 0
     if engine == "auto" and traceable and has_static_step and candidates >= _DEVICE_CANDIDATES:
-        engine = _device_engine(action)
+        engine = engine_for_large_steps(action)
     if engine in ("auto", "cpu") or not has_static_step:
-        return HostStepper(task, create_engine(engine, action).step)
+        return HostStepper(task, ChoosingEngine(action, Resources(engine)).step)
     if candidates > _MAX_DEVICE_CANDIDATES:
         raise InputError(
             f"on the {engine} engine, beam_width times the number of generators "
@@ -182,23 +181,8 @@ def _create_stepper(task: Task, action: Action, engine: str) -> Stepper:
         )
     from cayley_pallas.solving.beam.on_device import create_device_stepper
 
-    stepper = create_device_stepper(task, action, engine)
+    stepper = create_device_stepper(task, engine)
     return stepper if traceable else HostStepper(task, stepper.expand)
-
-
-def _device_engine(action: Action) -> str:
-    """The best engine for wide beams on this machine."""
-    if not (platform := likely_accelerator()):
-        return "cpu"
-    from cayley_pallas.engines.by_cost import start_platform
-
-    if start_platform(platform) != platform:
-        return "cpu"
-    if platform == "tpu":
-        with suppress(InputError):  # The kernels cannot take every graph.
-            create_engine("pallas", action)
-            return "pallas"
-    return "xla"
 
 
 def _run(
@@ -218,7 +202,7 @@ def _run(
     best = None
 
     def path_to(key: np.ndarray) -> list[int]:
-        return path_to_key(task.graph, task.packing, beams, key, counts["steps"])
+        return path_to_key(task.space, beams, key, counts["steps"])
 
     while True:
         # A move gains at most one step, so a beam from outside enters the ball by its rim.
@@ -236,7 +220,7 @@ def _run(
             return best, "overflow", counts
         counts["steps"] += 1
         counts["states_expanded"] += recent[0].count
-        counts["duplicates_removed"] += recent[0].count * len(task.graph.generators) - step.fresh
+        counts["duplicates_removed"] += recent[0].count * task.space.action.generators - step.fresh
         counts["predictor_calls"] += -(-step.scored // task.scorer.batch)
         counts["states_scored"] += step.scored
         if step.reached is not None:

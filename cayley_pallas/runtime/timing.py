@@ -1,0 +1,58 @@
+"""Times work apart from its compiling, by running totals for the whole process."""
+
+import sys
+import threading
+import time
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+
+class CompileTotals(NamedTuple):
+    seconds: float = 0.0  # compiling, or loading what was compiled before
+    cache_hits: int = 0
+    cache_misses: int = 0
+
+    def since(self, earlier: "CompileTotals") -> "CompileTotals":
+        return CompileTotals(
+            self.seconds - earlier.seconds,
+            self.cache_hits - earlier.cache_hits,
+            self.cache_misses - earlier.cache_misses,
+        )
+
+
+_totals = CompileTotals()
+_lock = threading.Lock()
+
+
+def totals() -> CompileTotals:
+    return _totals
+
+
+def record(*, seconds: float = 0.0, cache_hits: int = 0, cache_misses: int = 0) -> None:
+    global _totals
+    with _lock:
+        _totals = CompileTotals(
+            _totals.seconds + seconds,
+            _totals.cache_hits + cache_hits,
+            _totals.cache_misses + cache_misses,
+        )
+
+
+class Stopwatch:
+    """Splits the time since it was made into compiling and the rest."""
+
+    def __init__(self) -> None:
+        self._compiled, self._started = totals(), time.perf_counter()
+
+    def read(self) -> tuple[CompileTotals, float]:
+        seconds = time.perf_counter() - self._started
+        compiled = totals().since(self._compiled)
+        if compiled.seconds > seconds:  # Another thread began compiling before this began.
+            compiled = compiled._replace(seconds=seconds)
+        return compiled, seconds - compiled.seconds
+
+
+def annotation(name: str, step: int) -> AbstractContextManager[Any]:
+    """Marks a step for XProf. Unless JAX is loaded, its profiler cannot be running."""
+    profiler = getattr(sys.modules.get("jax"), "profiler", None)
+    return profiler.StepTraceAnnotation(name, step_num=step) if profiler else nullcontext()

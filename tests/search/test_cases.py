@@ -1,9 +1,62 @@
 """Published growth, and graphs built to break a packed, sorted search, on every engine."""
 
+import os
+from itertools import product, takewhile
+
 import pytest
 
 import cayley_pallas as cp
-from tests.oracle import shared_cases
+from tests.oracle import as_set, shared_cases
+from tests.search.hard_cases import CASES, fits_64_bits
+
+
+def cost(case, engine):
+    """Each new shape costs a compilation, so the device engines keep to few shapes."""
+    if engine == "cpu" or (engine == "pallas" and case.modulo == 0):
+        return "quick"
+    if case.formula or len(case.generators) > 255 or len(case.sizes) > 255:
+        return "on request"
+    if engine == "xla" and max(case.sizes) > 256:  # It compiles for each capacity,
+        return "on request"
+    if case.modulo is None:
+        return "quick" if case.bits <= 64 else "slow" if case.bits <= 96 else "on request"
+    if engine == "xla" and case.bits != 62:  # and for each shape of matrix.
+        return "on request"
+    return "slow" if case.bits <= 64 else "on request"
+
+
+def runs():
+    for case, engine in product(CASES, ("cpu", "xla", "pallas")):
+        if engine == "pallas" and case.bits > 32 * 32:  # It takes at most 32 words.
+            continue
+        if cost(case, engine) != "on request" or os.environ.get("ALL_HARD_CASES"):
+            marks = () if cost(case, engine) == "quick" else pytest.mark.slow
+            yield pytest.param(case, engine, id=f"{case.name}-{engine}", marks=marks)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_hard_case_is_what_it_claims(case):
+    assert case.has(case)
+
+
+@pytest.mark.parametrize(("case", "engine"), list(runs()))
+def test_hard_case(case, engine):
+    options = {"start_states": case.starts, "max_diameter": case.max_diameter, "engine": engine}
+    if engine == "pallas" and case.modulo == 0:
+        with pytest.raises(cp.InputError, match="modulus"):
+            cp.bfs(case.graph(), **options)
+        return
+    if case.formula:
+        assert cp.bfs(case.graph(), **options).layer_sizes == case.formula
+        return
+
+    result = cp.bfs(case.graph(), max_layer_size_to_store=None, **options)
+
+    layers = list(takewhile(fits_64_bits, case.layers)) if case.modulo == 0 else case.layers
+    assert result.layer_sizes == [len(layer) for layer in layers]
+    assert [as_set(states) for states in result.layers.values()] == layers
+    ending = "completed" if case.max_diameter is None else "max_diameter"
+    assert result.stop_reason == (ending if layers == case.layers else "overflow")
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,39 @@ import pytest
 from cayley_pallas.runtime.jax_devices import default_device
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--tiny",
+        action="store_true",
+        help="run each benchmark once, at its smallest size, only to check that it works",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("tiny"):
+        # Nearly all of such a run is compiling, so trade the code's speed for the compiler's.
+        jax.config.update("jax_disable_most_optimizations", True)
+        jax.config.update("jax_traceback_in_locations_limit", 0)
+        if jax.__version__.startswith("0.10."):  # XLA aborts on a flag that it does not know.
+            flags = os.environ.get("XLA_FLAGS", "")
+            os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
+
+
+def pytest_collection_modifyitems(config, items):
+    """Under `--tiny`, keeps the first of the sizes that a suite lists, which is its smallest."""
+    if config.getoption("tiny"):
+        larger = [item for item in items if not _is_smallest(item)]
+        config.hook.pytest_deselected(items=larger)
+        items[:] = [item for item in items if item not in larger]
+
+
+def _is_smallest(item):
+    sizes = [m.args for m in item.iter_markers("parametrize") if m.args[0] in ("power", "search")]
+    return all(item.callspec.params[name] is values[0] for name, values in sizes)
+
+
 @pytest.fixture
-def timed(benchmark):
+def timed(benchmark, pytestconfig):
     """`timed(group, path, function, items)` times the compiled `function()`; it gives its result.
 
     `path` is "pallas" or "jnp". Both paths of a group appear side by side in one table.
@@ -32,6 +63,10 @@ def timed(benchmark):
 
         def finished():
             return jax.block_until_ready(function())
+
+        if pytestconfig.getoption("tiny"):
+            benchmark.group += " (--tiny: times include compiling)"
+            return benchmark.pedantic(finished, rounds=1)
 
         jax.clear_caches()
         started = time.perf_counter()
@@ -57,6 +92,7 @@ _compile_times = []
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("compile time, which the tables leave out")
+    if _compile_times:
+        terminalreporter.section("compile time, which the tables leave out")
     for name, seconds in _compile_times:
         terminalreporter.line(f"{seconds:7.1f} s  {name}")

@@ -1,1 +1,1 @@
-"""Engines turn one layer of keys into the next. They know nothing of results or progress."""
+"""The sorted method, and the engines that turn one layer of keys into the next."""

@@ -1,1 +1,1 @@
-"""The breadth-first driver and its results."""
+"""The driver of a breadth-first search, by any method, with its checkpoints and metrics."""

@@ -24,7 +24,7 @@ class PermutationSamples:
     def __init__(
         self, graph: Graph, packing: PermutationPacking, starts: Iterable[np.ndarray]
     ) -> None:
-        self.generators, self._fields = graph.generators, Fields(packing.bits)
+        self._generators, self._fields = graph.generators, Fields(packing.bits)
         # Each value of a field on an orbit has a random weight. No move changes their sum.
         values = np.where(packing.orbits == np.arange(len(packing.bits)), 1 << packing.bits, 0)
         self._first_weight = (np.cumsum(values) - values)[packing.orbits]
@@ -34,7 +34,7 @@ class PermutationSamples:
 
     @cached_property
     def inverses(self) -> np.ndarray | None:
-        return np.argsort(self.generators, axis=1)
+        return np.argsort(self._generators, axis=1)
 
     def decode(self, some: np.ndarray) -> np.ndarray:
         return self._fields.unpack(keys.unhash_words(some))

@@ -7,7 +7,6 @@ because the folder around them may be any that the user has chosen.
 import hashlib
 import os
 import platform
-import sys
 from pathlib import Path
 
 
@@ -15,16 +14,14 @@ def cache_folder() -> Path:
     """This package's folder in the user's cache. It may not exist yet."""
     if chosen := os.environ.get("CAYLEY_PALLAS_CACHE_DIR"):
         return Path(os.path.expanduser(chosen))
-    home = Path(os.path.expanduser("~"))
-    if xdg := os.environ.get("XDG_CACHE_HOME"):
-        base = Path(xdg)
-    elif sys.platform == "darwin":
-        base = home / "Library" / "Caches"
-    elif sys.platform == "win32":
-        base = Path(os.environ.get("LOCALAPPDATA") or home / "AppData" / "Local")
-    else:
-        base = home / ".cache"
-    return base / "cayley-pallas"
+    if xdg := os.environ.get("XDG_CACHE_HOME"):  # platformdirs ignores it on Windows.
+        return Path(xdg) / "cayley-pallas"
+    from platformdirs import user_cache_path
+
+    try:
+        return user_cache_path("cayley-pallas", appauthor=False, opinion=False)
+    except RuntimeError:  # A user without a home can still search; nothing is kept.
+        return Path(os.devnull)
 
 
 def machine_code_folder() -> Path:

@@ -47,6 +47,28 @@ def damage(path, length, change):
     path.write_bytes(data)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's folders")
+def test_the_folder_is_as_documented(monkeypatch, tmp_path):
+    for name in "CAYLEY_PALLAS_CACHE_DIR", "XDG_CACHE_HOME":
+        monkeypatch.delenv(name, raising=False)
+    for name, inside in (
+        ("HOME", ".cache/cayley-pallas"),
+        ("XDG_CACHE_HOME", "cayley-pallas"),
+        ("CAYLEY_PALLAS_CACHE_DIR", ""),
+    ):
+        monkeypatch.setenv(name, str(tmp_path / name))
+        assert cache.cache_folder() == tmp_path / name / inside
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pwd")
+def test_a_user_without_a_home_has_no_cache(monkeypatch):
+    for name in "CAYLEY_PALLAS_CACHE_DIR", "XDG_CACHE_HOME", "HOME":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert cache.cache_folder() == Path(os.devnull)
+
+
 def test_a_seal_fails_for_any_flipped_bit_any_cut_and_another_name():
     entry = seals.sealed("name", b"machine code")
     assert seals.unsealed("name", entry) == b"machine code"

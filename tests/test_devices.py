@@ -120,6 +120,8 @@ def install(monkeypatch, **packages):
     [
         ({"jax": "0.10.2", "libtpu": "0.0.42.1"}, []),
         ({"jax": "0.10.11.dev1", "libtpu": "0.0.421"}, ["libtpu"]),
+        ({"jax": "0.10.2.dev20260101+abc", "libtpu": "0.0.42.dev20260101+nightly"}, []),
+        ({"jax": "0.10.2rc1", "jax_cuda12_plugin": "0.10.2.dev20260101"}, []),
         ({"jax": "0.10.1", "libtpu": "0.0.42"}, ["jax"]),
         ({"jax": "0.12.0.1", "jax_cuda13_plugin": "0.12.0"}, []),
         ({"jax": "0.10.2", "libtpu_nightly": "0.1.dev20241010"}, ["libtpu-nightly"]),

@@ -18,7 +18,10 @@ class Version:
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", re.split(r"[^\d.]", version)[0])))
+    """The release alone, so that a nightly build is judged as the release that it leads to."""
+    from packaging.version import parse
+
+    return parse(version).release
 
 
 def installed_versions() -> tuple[Version, ...]:

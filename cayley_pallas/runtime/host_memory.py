@@ -1,7 +1,5 @@
 """What the system says about this host's memory, and this process's use of it."""
 
-import os
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -10,10 +8,9 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def physical_bytes() -> int:
-    """On Windows, a guess."""
-    if sys.platform == "win32":
-        return 8 << 30
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    import psutil
+
+    return psutil.virtual_memory().total
 
 
 def peak_resident_bytes() -> int | None:
@@ -25,23 +22,21 @@ def peak_resident_bytes() -> int | None:
     return peak if sys.platform == "darwin" else 1024 * peak
 
 
-def resident_bytes() -> int | None:
-    """The memory that this process holds; where the system does not say, its peak."""
-    try:
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        return peak_resident_bytes()
+def resident_bytes() -> int:
+    import psutil
+
+    return psutil.Process().memory_info().rss
 
 
 def free_host_bytes() -> int:
     """The memory that this process could take without swapping, or being killed by its cgroup."""
-    with suppress(OSError):
-        if found := re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text()):
-            return min(1024 * int(found[1]), *_cgroup_room(), sys.maxsize)
-    return physical_bytes() // 2
+    import psutil
+
+    memory = psutil.virtual_memory()
+    return min([memory.available, *_cgroup_room(memory.total)])
 
 
-def _cgroup_room() -> list[int]:
+def _cgroup_room(physical: int) -> list[int]:
     """What is left under each limit on this process, as set by a container or a batch system."""
     rooms = []
     with suppress(OSError):
@@ -58,6 +53,8 @@ def _cgroup_room() -> list[int]:
             for folder in (root / part for part in (group, *group.parents)):
                 with suppress(OSError, ValueError, KeyError):  # A limit of "max" is none.
                     most = int((folder / limit).read_text())
+                    if most > physical:  # It cannot bind, and the statistics are slow to read.
+                        continue
                     statistics = dict(
                         map(str.split, (folder / "memory.stat").read_text().splitlines())
                     )

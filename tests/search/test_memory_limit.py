@@ -5,6 +5,7 @@ import json
 import os
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -229,6 +230,13 @@ def test_the_default_limit_respects_a_container(monkeypatch, tmp_path):
         (folder / "memory.stat").write_text(f"file 999\n{used} 100000000\n")
     monkeypatch.setattr(host_memory, "_CGROUPS", tmp_path)
     assert cp.bfs(cp.families.lrx(4)).metrics["memory_limit"] == 160_000_000
+
+
+def test_the_default_limit_is_a_share_of_the_available_memory(monkeypatch, tmp_path):
+    memory = SimpleNamespace(total=8 * 10**9, available=10**9)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+    monkeypatch.setattr(host_memory, "_CGROUPS", tmp_path)
+    assert cp.bfs(cp.families.lrx(4)).metrics["memory_limit"] == 800_000_000
 
 
 def test_the_command_line(capsys):

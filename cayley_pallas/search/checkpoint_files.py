@@ -4,10 +4,9 @@ import hashlib
 import json
 import os
 import re
-import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -42,51 +41,20 @@ def damaged(folder: Path, what: str) -> CheckpointError:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Creates the folder, and holds it. The system lets go when the process ends, however."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        handle = _lock(folder)
-    except BlockingIOError:
-        raise CheckpointError(f"the checkpoint in {folder} is in use by another search") from None
-    except OSError as error:
-        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise FileError(f"cannot keep a checkpoint in {folder}: {cause}") from error
-    try:
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):  # Otherwise we can only read, which needs no lock.
+                held.enter_context(FileLock(folder / "checkpoint.lock", blocking=False))
+        except Timeout:
+            message = f"the checkpoint in {folder} is in use by another search"
+            raise CheckpointError(message) from None
+        except OSError as error:
+            cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+            raise FileError(f"cannot keep a checkpoint in {folder}: {cause}") from error
         yield
-    finally:
-        if sys.platform != "win32":
-            import fcntl
-
-            fcntl.flock(handle, fcntl.LOCK_UN)  # Closing is not enough if the process has forked.
-        os.close(handle)
-
-
-def _lock(folder: Path) -> int:
-    try:
-        return _lock_path(folder, os.O_RDONLY)
-    except BlockingIOError:
-        raise
-    except OSError:  # Windows and some network file systems can lock only a file.
-        return _lock_path(folder / "checkpoint.lock", os.O_RDWR | os.O_CREAT)
-
-
-def _lock_path(path: Path, flags: int) -> int:
-    handle = os.open(path, flags, 0o666)
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            try:
-                msvcrt.locking(handle, msvcrt.LK_NBLCK, 1)
-            except PermissionError as error:
-                raise BlockingIOError from error
-        else:
-            import fcntl
-
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BaseException:
-        os.close(handle)
-        raise
-    return handle
 
 
 def _sync_names(folder: Path) -> None:

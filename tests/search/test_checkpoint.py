@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,8 @@ def every_layer(monkeypatch):
 
 
 def contents(folder):
-    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+    paths = set(folder.iterdir()) - {folder / "checkpoint.lock"}  # Locking may touch that one.
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
 def committed(folder):
@@ -86,6 +88,7 @@ def test_the_format_is_as_documented(tmp_path):
     result = cp.bfs(LRX, checkpoint=tmp_path, max_diameter=3)
     assert sorted(os.listdir(tmp_path)) == [
         "checkpoint.json",
+        "checkpoint.lock",
         "layers-2-2.keys",
         "layers-3-3.keys",
         "stored.keys",
@@ -139,10 +142,75 @@ def test_a_newer_format_is_refused(tmp_path):
 def test_a_checkpoint_in_use_is_refused(tmp_path):
     def second_search(layer):
         assert_refused(tmp_path, "in use by another search")
+        with ThreadPoolExecutor() as threads:
+            threads.submit(assert_refused, tmp_path, "in use by another search").result()
         return True
 
     assert cp.bfs(LRX, checkpoint=tmp_path, stop_condition=second_search).diameter == 1
     assert cp.bfs(LRX, checkpoint=tmp_path).completed
+
+
+# Holds a folder, and forks one child that leaves the search and one that lives until stdin closes.
+HOLDER = """
+import os, sys
+from pathlib import Path
+from cayley_pallas.search.checkpoint_files import locked
+
+with locked(Path(sys.argv[1])):
+    if not os.fork():
+        sys.exit()
+    os.wait()
+    if not os.fork():
+        print("held", flush=True)
+        sys.stdin.read()
+        os._exit(0)
+    os.read(int(sys.argv[2]), 1)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("killed", [False, True])
+def test_the_lock_lasts_as_long_as_its_search_whatever_forked_children_do(killed, tmp_path):
+    cp.bfs(LRX, checkpoint=tmp_path, max_diameter=3)
+    wait, finish = os.pipe()
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLDER, tmp_path, str(wait)],
+        cwd=Path(cp.__file__).parents[1],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pass_fds=[wait],
+    ) as holder:
+        os.close(wait)
+        with open(finish, "wb"):
+            assert holder.stdout.readline() == b"held\n"
+            assert_refused(tmp_path, "in use by another search")
+            if killed:
+                holder.kill()
+        assert holder.wait() == (-signal.SIGKILL if killed else 0)
+        assert cp.bfs(LRX, checkpoint=tmp_path).metrics["resumed_at"] == 3
+
+
+READER = """
+import os, tempfile
+import cayley_pallas as cp
+
+with tempfile.TemporaryDirectory() as folder:
+    search = lambda: cp.bfs(cp.families.lrx(4), checkpoint=folder)
+    search(), search()  # Everything is imported before the user changes.
+    for name in ".", *os.listdir(folder):
+        os.chmod(f"{folder}/{name}", 0o555)
+    user = os.getuid()
+    os.setresuid(user or 65534, user or 65534, user)  # Root could write anyway.
+    print(search().metrics["resumed_at"])
+    os.setresuid(user, user, user)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "setresuid"), reason="needs setresuid")
+def test_a_finished_checkpoint_opens_in_a_read_only_folder():
+    root = Path(cp.__file__).parents[1]
+    done = subprocess.run([sys.executable, "-c", READER], cwd=root, capture_output=True, text=True)
+    assert done.stdout == "6\n", done.stderr
 
 
 def test_other_files_are_left_alone_and_bad_folders_named(tmp_path):
@@ -168,7 +236,7 @@ def test_a_full_disk_leaves_the_last_commit_whole(syncs, tmp_path, monkeypatch, 
         cp.bfs(LRX, checkpoint=tmp_path)
     depth = len(committed(tmp_path)["layer_sizes"]) - 1
     assert caught.value.result.diameter == depth + 1
-    assert len(os.listdir(tmp_path)) == 4
+    assert len(os.listdir(tmp_path)) == 5
     result = cp.bfs(LRX, checkpoint=tmp_path)
     assert result.metrics["resumed_at"] == depth > 2
     assert_same(result, cp.bfs(LRX))
@@ -230,7 +298,7 @@ def test_kill_9_at_many_points(tmp_path):
     for folder in folders:
         result = cp.bfs(graph, checkpoint=folder, max_layer_size_to_store=200)
         assert_same(result, expected)
-        assert len(os.listdir(folder)) == 3
+        assert len(os.listdir(folder)) == 4
         resumed_at.add(result.metrics["resumed_at"])
     assert len(resumed_at) > 5
 

@@ -16,11 +16,11 @@ from cayley_pallas.kernels.config import Config, Mix
 from cayley_pallas.kernels.copies import Copy
 from cayley_pallas.kernels.fold import Operand, fold_planes
 from cayley_pallas.kernels.hashing import hash_square
-from cayley_pallas.kernels.launch import Ref, Scalar, launch
+from cayley_pallas.kernels.launch import SMEM_BYTES, Ref, Scalar, launch
 from cayley_pallas.kernels.matrix import high_half, reduced
 from cayley_pallas.kernels.network import log2
 
-MAX_TABLE_ENTRIES = 3 << 16  # Three quarters of SMEM.
+MAX_TABLE_ENTRIES = SMEM_BYTES // 4 * 3 // 4  # int32 entries in three quarters of SMEM
 _COPIES_IN_FLIGHT = 8
 _MOST_IN_A_COPY = 1 << 24  # values, so that the bytes in flight can be counted in 31 bits
 

@@ -13,8 +13,12 @@ from cayley_pallas.kernels.config import Config
 Ref = Any  # Pallas has no public type that covers both references and views of them.
 Scalar = Any  # An int32 or bool: traced, NumPy's or Python's.
 
-# The smallest VMEM among the supported chips is 64 MiB.
-VMEM_LIMIT_BYTES = 60 << 20
+# One set of limits serves every supported chip, so the smallest memories decide.
+_CHIPS = [
+    pltpu.get_tpu_info_for_chip(pltpu.ChipVersion(name), 1) for name in ("v5e", "v5p", "v6e", "7x")
+]
+VMEM_LIMIT_BYTES = min(chip.vmem_capacity_bytes for chip in _CHIPS) * 15 // 16
+SMEM_BYTES = min(chip.smem_capacity_bytes for chip in _CHIPS)
 
 
 def launch(

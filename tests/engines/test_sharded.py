@@ -16,7 +16,7 @@ def start(devices, *arguments):
     environment = {
         **{name: value for name, value in os.environ.items() if "proxy" not in name.lower()},
         "JAX_PLATFORMS": "cpu",
-        "XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}",
+        "JAX_NUM_CPU_DEVICES": str(devices),
         "PYTHONPATH": str(HERE.parents[1]),
     }
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

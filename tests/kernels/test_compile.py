@@ -34,7 +34,7 @@ def assert_fits(found, chip):
         pytest.param("v5p", 2, False, marks=slow),
         pytest.param("tpu7x", 2, False, marks=slow),
         pytest.param("v5p", 5, True, marks=slow),
-        pytest.param("v6e", 24, False, marks=slow),
+        pytest.param("v6e", 24, False, marks=pytest.mark.exhaustive),
     ],
 )
 def test_the_step_at_the_top_capacity(chip, words, x64):

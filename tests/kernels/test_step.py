@@ -80,8 +80,14 @@ def test_step_equals_the_reference(words, config):
         assert not outcome.collided
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("words", [2, 5, 7])
+@pytest.mark.parametrize(
+    "words",
+    [
+        pytest.param(2, marks=pytest.mark.slow),
+        pytest.param(5, marks=pytest.mark.exhaustive),
+        pytest.param(7, marks=pytest.mark.slow),
+    ],
+)
 def test_step_at_each_tile_shape_that_ships_on_v6e(words):
     rng, config = np.random.default_rng(0), shipped(words)
     action = binary_action(words, rng)

@@ -15,23 +15,22 @@ def cost(case, engine):
     if engine == "cpu" or (engine == "pallas" and case.modulo == 0):
         return "quick"
     if case.formula or len(case.generators) > 255 or len(case.sizes) > 255:
-        return "on request"
+        return "exhaustive"
     if engine == "xla" and max(case.sizes) > 256:  # It compiles for each capacity,
-        return "on request"
+        return "exhaustive"
     if case.modulo is None:
-        return "quick" if case.bits <= 64 else "slow" if case.bits <= 96 else "on request"
+        return "quick" if case.bits <= 64 else "slow" if case.bits <= 96 else "exhaustive"
     if engine == "xla" and case.bits != 62:  # and for each shape of matrix.
-        return "on request"
-    return "slow" if case.bits <= 64 else "on request"
+        return "exhaustive"
+    return "slow" if case.bits <= 64 else "exhaustive"
 
 
 def runs():
     for case, engine in product(CASES, ("cpu", "xla", "pallas")):
         if engine == "pallas" and case.bits > 32 * 32:  # It takes at most 32 words.
             continue
-        if cost(case, engine) != "on request" or os.environ.get("ALL_HARD_CASES"):
-            marks = () if cost(case, engine) == "quick" else pytest.mark.slow
-            yield pytest.param(case, engine, id=f"{case.name}-{engine}", marks=marks)
+        marks = () if cost(case, engine) == "quick" else getattr(pytest.mark, cost(case, engine))
+        yield pytest.param(case, engine, id=f"{case.name}-{engine}", marks=marks)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -60,7 +59,7 @@ def test_hard_case(case, engine):
 
 
 @pytest.mark.parametrize(
-    "engine", ["cpu", *(pytest.param(name, marks=pytest.mark.slow) for name in ("xla", "pallas"))]
+    "engine", ["cpu", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("xla", "pallas"))]
 )
 @pytest.mark.parametrize("case", shared_cases("published", "hard", having="layer_sizes"))
 def test_shared_case(case, engine):

@@ -1,6 +1,6 @@
 """Decodes a text file as people save it, and says where in it something is wrong."""
 
-import codecs
+import math
 import os
 import re
 
@@ -9,14 +9,8 @@ from cayley_pallas.files.paths import AnyPath, reading
 
 MAX_FILE_BYTES = 256 * 2**20
 
-# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+# As in browsers, Latin-1 stands for Windows-1252, five of whose bytes are undefined.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "latin_1", "utf_16_le", "utf_16_be"]
 _NOT_TEXT = (
     (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
@@ -48,32 +42,32 @@ def read_text(path: AnyPath) -> str:
     for signature, what in _NOT_TEXT:
         if data.startswith(signature):
             raise InputError(f"{path} is not text: it is {what}")
-    text = _decode(data, path)
+    text = _decode(data)
     for old, new in _REPLACEMENTS:
         text = text.replace(old, new)
     text = _COLOUR_CODE.sub("", _FENCE.sub("", text) if "```" in text else text)
     text = text.rstrip("\x1a\0")  # The end-of-file marks of old programs.
+    if text.startswith(("ï»¿", "ÿþ", "þÿ")):  # A byte-order mark, read as Windows-1252.
+        raise InputError(f"{path} is damaged: it is not valid UTF-8, UTF-16 or UTF-32")
     if "\0" in text:
-        raise line_error(path, line_at(text, text.index("\0")), "this is binary data, not text")
+        line = line_at(text, text.index("\0"))
+        raise line_error(path, line, "this is binary data, or damaged text")
     if not text or text.isspace():
         raise InputError(f"{path} is empty")
     return text
 
 
-def _decode(data: bytes, path: AnyPath) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None:
-        # Without a mark, UTF-16 shows itself by the zero beside each ASCII character.
-        even, odd = data[0:400:2], data[1:400:2]
-        if 2 * odd.count(0) > len(odd):
-            encoding = "utf-16-le"
-        elif 2 * even.count(0) > len(even):
-            encoding = "utf-16-be"
-    try:
-        return data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding is None:
-            return data.decode("cp1252", errors="replace")
-        good = data[: error.start].decode(encoding, errors="replace")
-        message = f"the text is not valid {encoding.upper()} from here on"
-        raise line_error(path, line_at(good, len(good)), message) from None
+def _decode(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    def likelihood(encoding: str) -> tuple[float, int]:
+        """The library's own ranking is for prose, and misreads lists of numbers."""
+        start = data[:400].decode(encoding, "replace").rstrip("\0")
+        plain = len(start.encode("ascii", "ignore")) - 2 * start.count("\0")
+        return plain / (len(start) or 1), -_ENCODINGS.index(encoding)
+
+    valid = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    encoding = max((name for each in valid for name in each.could_be_from_charset), key=likelihood)
+    return data.decode(encoding.replace("latin_1", "cp1252"), "replace")

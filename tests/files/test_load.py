@@ -93,6 +93,44 @@ def test_files_as_people_save_them(load, text, form):
     assert load(SAVED_AS[form](text)) == load(text)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["é", "“ß€”±§", "coding: cp1252 é"])
+@pytest.mark.parametrize(("n", "end"), [(2, ""), (2, " "), (900, "\x1a\0\0")])
+def test_names_survive_in_files_without_a_mark(load, encoding, name, n, end):
+    text = json.dumps({"generators": {name: [*range(1, n), 0]}}, ensure_ascii=False) + end
+    assert load(text.encode(encoding)).names == (name,)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-16", "utf-32"])
+@pytest.mark.parametrize("start", ["поворот", "一二上下", "😀"])
+def test_other_scripts_survive(tmp_path, encoding, start):
+    (tmp_path / "a").write_bytes((start + SANTA).encode(encoding))
+    assert text_files.read_text(tmp_path / "a") == start + SANTA
+
+
+def test_a_tiny_file_in_windows_1252(tmp_path):
+    (tmp_path / "a").write_bytes(b"id,path\n0,\xe9\n")
+    assert text_files.read_text(tmp_path / "a") == "id,path\n0,é\n"
+
+
+def test_padding_does_not_turn_the_byte_order(load):
+    assert load((GAP + "\0" * 200).encode("utf-16-le")) == load(GAP)
+
+
+@pytest.mark.parametrize(("odd", "read_as"), [(b"\x80", "€"), (b"\x80\x81", "€\ufffd")])
+@pytest.mark.parametrize("repeats", [1, 5_000_000])  # The library treats 10 MB differently.
+def test_windows_1252_shows_only_at_the_end(tmp_path, odd, read_as, repeats):
+    (tmp_path / "a").write_bytes(b"1," * repeats + odd)
+    assert text_files.read_text(tmp_path / "a")[2 * repeats :] == read_as
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("damage", [b"\xd8", b"\xd8" * 4])
+def test_damaged_unicode_is_refused(load, encoding, damage):
+    with pytest.raises(cp.InputError, match="damaged"):
+        load(GAP.encode(encoding) + damage)
+
+
 @pytest.mark.parametrize(
     "text",
     [

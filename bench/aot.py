@@ -17,6 +17,7 @@ TOPOLOGIES = {"v5e": "v5e:2x4", "v5p": "v5p:2x2x1", "v6e": "v6e:2x2", "tpu7x": "
 LIBTPU_EXISTS = sys.platform == "linux" and platform.machine() == "x86_64"
 WHY_NO_LIBTPU = "libtpu, the TPU compiler, can be installed only on x86-64 Linux"
 
+_UNOPTIMISED = "jax_disable_most_optimizations"
 _ENVIRONMENT = {
     "TPU_SKIP_MDS_QUERY": "1",  # Otherwise libtpu asks a cloud metadata address.
     "TPU_ACCELERATOR_TYPE": "v6e-4",
@@ -49,9 +50,15 @@ class Build(NamedTuple):
 
 def build_on(mesh: Mesh, function: Callable[..., Any], *shapes: Any) -> Build:
     """Compiles `function` for shapes that are sharded over `mesh`."""
-    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
-        traced = jax.jit(function).trace(*shapes)
-        return Build(traced.jaxpr, traced.lower().compile())
+    # The tests turn optimising off for the CPU's sake, but this must be the code that ships.
+    was_off = jax.config.values[_UNOPTIMISED]
+    jax.config.update(_UNOPTIMISED, False)
+    try:
+        with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+            traced = jax.jit(function).trace(*shapes)
+            return Build(traced.jaxpr, traced.lower().compile())
+    finally:
+        jax.config.update(_UNOPTIMISED, was_off)
 
 
 def build_for(chip: str, function: Callable[..., Any], *arguments: Any) -> Build:

@@ -8,7 +8,9 @@ from cayley_pallas.reference import hashing as reference
 from tests.kernels.support import ALL_ONES, BANDED, random_keys
 
 
-@pytest.mark.parametrize(("words", "mix"), [(2, MIX), (3, MIX), (5, MIX), (32, MIX), (2, ()), (5, ())])
+@pytest.mark.parametrize(
+    ("words", "mix"), [(2, MIX), (3, MIX), (5, MIX), (32, MIX), (2, ()), (5, ())]
+)
 def test_hash_equals_the_reference_and_inverts(words, mix):
     states = random_keys(np.random.default_rng(words), words, 3 * BANDED.tile_keys)
     states[:, 0], states[:, -1] = 0, ALL_ONES

@@ -59,7 +59,8 @@ def test_hard_case(case, engine):
 
 
 @pytest.mark.parametrize(
-    "engine", ["cpu", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("xla", "pallas"))]
+    "engine",
+    ["cpu", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("xla", "pallas"))],
 )
 @pytest.mark.parametrize("case", shared_cases("published", "hard", having="layer_sizes"))
 def test_shared_case(case, engine):

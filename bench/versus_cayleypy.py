@@ -43,6 +43,7 @@ class Measurement(NamedTuple):
     seconds: float
     peak_mb: float
     layer_sizes: list[list[int]]  # for each graph
+    check_seconds: float  # of our self-checks
 
 
 class Target(NamedTuple):
@@ -58,6 +59,7 @@ def _definition(graph: cp.Graph) -> Definition:
 
 def _measure_here(library: str, graphs: list[Definition], depth: int | None, warm: bool) -> None:
     """The body of a measuring process."""
+    checks = []
     if library == PEER:
         from cayleypy import CayleyGraph, CayleyGraphDef
 
@@ -70,8 +72,11 @@ def _measure_here(library: str, graphs: list[Definition], depth: int | None, war
         def search(graphs: list[Definition]) -> list[list[int]]:
             built = [cp.Graph(*definition) for definition in graphs]
             if len(built) == 1:
-                return [cp.bfs(built[0], max_diameter=depth).layer_sizes]
-            return [result.layer_sizes for result in cp.bfs_many(built, max_diameter=depth)]
+                results = [cp.bfs(built[0], max_diameter=depth)]
+            else:
+                results = cp.bfs_many(built, max_diameter=depth)
+            checks[:] = [result.metrics["checks"]["seconds"] for result in results]
+            return [result.layer_sizes for result in results]
 
     if warm:
         search([_definition(cp.families.lx(7))] * min(len(graphs), 2))
@@ -79,7 +84,8 @@ def _measure_here(library: str, graphs: list[Definition], depth: int | None, war
     sizes = search(graphs)
     seconds = time.perf_counter() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([seconds, peak / 1e6 if sys.platform == "darwin" else peak * 1024e-6, sizes]))
+    peak_mb = peak / 1e6 if sys.platform == "darwin" else peak * 1024e-6
+    print(json.dumps([seconds, peak_mb, sizes, sum(checks)]))
 
 
 def measure(
@@ -142,11 +148,18 @@ def sweep(repeats: int) -> Iterator[Target]:
     yield Target("bfs_many against a CayleyPy loop", f"{ratio:.0f}x", "30x", ratio >= 30)
 
 
+def self_checks(repeats: int) -> Iterator[Target]:
+    for name, (build, depth) in GRAPHS.items():
+        run = measure(OURS, [_definition(build())], repeats, depth)
+        share = run.check_seconds / run.seconds
+        yield Target(f"{name}, time in the self-checks", f"{share:.1%}", "3%", share <= 0.03)
+
+
 def lrx_12(repeats: int) -> Iterator[Target]:
     runs = {n: measure(OURS, [_definition(cp.families.lrx(n))], repeats) for n in (11, 12)}
     if any(sum(run.layer_sizes[0]) != math.factorial(n) for n, run in runs.items()):
         sys.exit("lrx did not reach every permutation")
-    seconds, peak, _ = runs[12]
+    seconds, peak, *_ = runs[12]
     ratio = seconds / 12 / runs[11].seconds
     yield Target("lrx(12), peak memory", f"{peak:,.0f} MB", "4,000 MB", peak < 4000)
     measured = f"{ratio:.2f} ({seconds:.1f} s in all)"
@@ -174,7 +187,7 @@ def command_line(repeats: int) -> Iterator[Target]:
 def long_cycle(repeats: int) -> Iterator[Target]:
     cycles = np.split(np.arange(37), np.cumsum([5, 7, 9]))  # of lengths 5, 7, 9 and 16
     generator = np.concatenate([np.roll(cycle, -1) for cycle in cycles]).tolist()
-    seconds, _, sizes = measure(OURS, [([generator], list(range(37)))], repeats, warm=False)
+    seconds, _, sizes, _ = measure(OURS, [([generator], list(range(37)))], repeats, warm=False)
     if sizes != [[1] * 5040]:
         sys.exit("the cycle does not have 5,040 layers of one state")
     name = "A cycle of 5,040 layers, as a process's first search"
@@ -184,6 +197,7 @@ def long_cycle(repeats: int) -> Iterator[Target]:
 PARTS = {
     "six": six_graphs,
     "sweep": sweep,
+    "checks": self_checks,
     "lrx12": lrx_12,
     "cli": command_line,
     "cycle": long_cycle,

@@ -1,6 +1,5 @@
 """Published growth, and graphs built to break a packed, sorted search, on every engine."""
 
-import os
 from itertools import product, takewhile
 
 import pytest

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from cayley_pallas.keysets.keyset import KeySet
 from cayley_pallas.keysets.layer_keys import LayerKeys
@@ -48,8 +48,12 @@ class Method(Protocol):
         """Goes on from a position that a checkpoint has read back."""
         ...
 
-    def advance(self) -> tuple[LayerKeys, StepReport]:
-        """Finds the next layer, and moves to it unless it is empty or an error is raised."""
+    def next_layer(self) -> tuple[LayerKeys, StepReport]:
+        """It is empty once the search is complete. The newest layer stays what it was."""
+        ...
+
+    def move_on(self, layer: Any, /) -> None:
+        """Takes what `next_layer` gave, which is not empty and has passed the driver's check."""
         ...
 
     def close(self) -> None:

@@ -16,23 +16,20 @@ from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.keysets.blocks import SpillFile
 from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.keysets.spiller import Spiller
-from cayley_pallas.runtime.failures import first_line, is_out_of_memory
+from cayley_pallas.runtime.failures import OnExit, first_line, is_out_of_memory
 
 _logger = logging.getLogger(__name__)
 _PIECE_DIVISOR = 4
 
 
 class _Attempt:
-    """Swallows running out of memory. It keeps no traceback, which would keep the arrays."""
+    """Notes running out of memory. It keeps no traceback, which would keep the arrays."""
 
     foreseen = False  # An engine refused the work before it began.
     cause = ""
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        if error is None or not is_out_of_memory(error):
+    def swallows(self, error: Exception) -> bool:
+        if not is_out_of_memory(error):
             return False
         self.foreseen, self.cause = isinstance(error, OutOfMemoryError), first_line(error)
         _logger.info("Retrying with less memory after %s", self.cause)
@@ -58,7 +55,7 @@ class BoundedEngine:
         name = self._engines.preferred.name
         size = min(self._piece_sizes.get(name) or self._engines.cpu.most_states(), frontier.count)
         while True:
-            with (attempt := _Attempt()):
+            with OnExit((attempt := _Attempt()).swallows):
                 return self._step_in_pieces(frontier, seen, size)
             if size == 1:
                 raise OutOfMemoryError(
@@ -75,11 +72,11 @@ class BoundedEngine:
                 return self._spiller.track(self._engines.union(first, second))
         return self._joined([first, second], [])
 
-    def _whole_attempts(self, sets: list[KeySet], size: int) -> Iterator[_Attempt]:
+    def _whole_attempts(self, sets: list[KeySet], size: int) -> Iterator[OnExit]:
         """Yields again only after a failure, and only while the operation may yet fit."""
         engines, name = self._engines, self._engines.preferred.name
         while size < self._too_large.get(name, math.inf) and self._spiller.bring_in(sets):
-            yield (attempt := _Attempt())
+            yield OnExit((attempt := _Attempt()).swallows)
             if attempt.foreseen:
                 return
             if engines.can_shrink:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -14,7 +14,7 @@ from cayley_pallas.engines.interface import Choice, Engine
 from cayley_pallas.errors import BadLayerError, CayleyPallasError, InputError, SelfCheckError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.keysets.keyset import KeySet
-from cayley_pallas.runtime.failures import first_line, is_out_of_memory
+from cayley_pallas.runtime.failures import OnExit, first_line, is_out_of_memory
 from cayley_pallas.runtime.hardware import likely_accelerator
 from cayley_pallas.runtime.resources import Resources
 
@@ -57,19 +57,21 @@ class ChoosingEngine:
     """Gives each operation to the preferred engine, or under "auto" a small one to the CPU.
 
     On chosen devices "small" goes by counts, because timings differ between hosts. Otherwise it
-    goes by cost. After a failure the next engine takes everything.
+    goes by cost. After a failure the next engine takes everything. For `search_from`, see
+    `create_engine`.
 
     Attributes:
         choice: That of the latest step.
         culprit: The device engine that has had a part in this operation, or else "cpu".
-        search_from: See `create_engine`.
     """
 
     def __init__(
         self, action: Action, resources: Resources, search_from: KeySet | None = None
     ) -> None:
         self._action, self._resources = action, resources
-        self._search_from = search_from if resources.engine in ("auto", "cpu") else None
+        # Hosts in lockstep must not each go by their own free memory, as a sieve does.
+        may_sift = resources.engine in ("auto", "cpu") and not resources.in_lockstep
+        self._search_from = search_from if may_sift else None
         self._engines: dict[str, Engine] = {}
         self._device_bytes, self._halvings = resources.budget.device, 0
         self._by_cost: ByCost | None = None
@@ -153,7 +155,8 @@ class ChoosingEngine:
 
     def _engine(self, name: str) -> Engine:
         if name not in self._engines:
-            memory = self._resources.budget.work if name == "cpu" else self._device_bytes
+            on_its_own = name == "cpu" and not self._resources.in_lockstep
+            memory = self._resources.budget.work if on_its_own else self._device_bytes
             self._engines[name] = create_engine(
                 name, self._action, self._resources.devices, memory, self._search_from
             )
@@ -162,22 +165,23 @@ class ChoosingEngine:
     def _settle_on(self, choice: Choice) -> None:
         self.preferred, self._by_cost, self._small_below = choice, None, 0
 
-    @contextmanager
-    def falling_back(self) -> Iterator[None]:
+    def falling_back(self) -> OnExit:
         """Swallows a failure that the next engine may not have. Then run the operation again."""
         self.culprit = "cpu"
-        try:
-            yield
-        except Exception as error:
-            may_go_on = self._resources.engine == "auto" and not self._resources.in_lockstep
-            if not (may_go_on and self.culprit != "cpu" and _another_may_succeed(error)):
-                raise
-            failed, name = self.culprit, _NEXT_ENGINE[self.culprit]
-            self.fallbacks.append({"from": failed, "to": name, "error": first_line(error)})
-            self._settle_on(Choice(name, f"{failed} failed"))
-            self._device_bytes, self._halvings = self._resources.budget.device, 0
-            self.restart()
-            return
+        return OnExit(self._fall_back, self._log_fallbacks)
+
+    def _fall_back(self, error: Exception) -> bool:
+        may_go_on = self._resources.engine == "auto" and not self._resources.in_lockstep
+        if not (may_go_on and self.culprit != "cpu" and _another_may_succeed(error)):
+            return False
+        failed, name = self.culprit, _NEXT_ENGINE[self.culprit]
+        self.fallbacks.append({"from": failed, "to": name, "error": first_line(error)})
+        self._settle_on(Choice(name, f"{failed} failed"))
+        self._device_bytes, self._halvings = self._resources.budget.device, 0
+        self.restart()
+        return True
+
+    def _log_fallbacks(self) -> None:
         if news := self.fallbacks[self._fallbacks_logged :]:
             _logger.log(
                 logging.INFO if self._fallbacks_logged else logging.WARNING,

@@ -45,7 +45,7 @@ class SortedSearch:
     def resume(self, position: Sequence[Span[KeySet]]) -> None:
         self.position = tuple(position)
 
-    def advance(self) -> tuple[KeySet, StepReport]:
+    def next_layer(self) -> tuple[KeySet, StepReport]:
         frontier, depth = self.position[-1].keys, self.position[-1].last_depth + 1
         self._checker.depth = depth
         history = History(self._space.steps_to_undo, self.position[:-1])
@@ -57,10 +57,12 @@ class SortedSearch:
         while new is None:
             with annotation("cayley_pallas.step", depth), self._engines.falling_back():
                 new = self._checked(self._engine.step(frontier, seen), check, seen)
-        report = self._report(frontier, sum([keys.count for keys in seen]), new)
-        if new.count:
-            self._move_to([*history.needed_at(depth), Span(new, depth, depth)])
-        return new, report
+        return new, self._report(frontier, sum([keys.count for keys in seen]), new)
+
+    def move_on(self, layer: KeySet) -> None:
+        depth = self.position[-1].last_depth + 1
+        needed = History(self._space.steps_to_undo, self.position).needed_at(depth)
+        self._move_to([*needed, Span(layer, depth, depth)])
 
     def close(self) -> None:
         self._move_to([])

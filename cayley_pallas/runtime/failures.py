@@ -1,5 +1,7 @@
 """Reads the errors that JAX and the system raise."""
 
+from collections.abc import Callable
+
 
 def is_out_of_memory(error: BaseException) -> bool:
     """JAX raises JaxRuntimeError or ValueError, with the status in the text.
@@ -14,3 +16,23 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
+
+
+class OnExit:
+    """A context that swallows an error if `failed` says so, and calls `succeeded` if none came.
+
+    Unlike `contextmanager`, it leaves no cycle that would keep the failed call's arrays alive.
+    """
+
+    def __init__(
+        self, failed: Callable[[Exception], bool], succeeded: Callable[[], None] = lambda: None
+    ) -> None:
+        self._failed, self._succeeded = failed, succeeded
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if error is None:
+            self._succeeded()
+        return isinstance(error, Exception) and self._failed(error)

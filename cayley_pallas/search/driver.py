@@ -64,7 +64,7 @@ class Driver:
         """The next layer, which is empty once the search is complete.
 
         Raises:
-            SelfCheckError: The layer is wrong, or the total is.
+            SelfCheckError: The layer is wrong, or the total is. The search has not moved.
         """
         depth = self.depth + 1
         new: LayerKeys
@@ -72,7 +72,7 @@ class Driver:
             new = key_set(np.zeros((self.space.words, 0), np.uint32))
         else:
             stopwatch = Stopwatch()
-            new, report = self.method.advance()
+            new, report = self.method.next_layer()
             spilled = self.spiller.spilled_bytes - self._spilled_bytes
             self._spilled_bytes += spilled
             self.steps.append(step_metrics(depth, report, new.count, spilled, stopwatch))
@@ -83,5 +83,7 @@ class Driver:
             )
         if self._total:
             self._total.check(self._states, new.count, depth - 1)
-        self._states += new.count
+        if new.count:
+            self.method.move_on(new)
+            self._states += new.count
         return new

@@ -1,5 +1,6 @@
 """Retrying and falling back, with the errors that JAX raises put into a stand-in chip."""
 
+import gc
 import logging
 import weakref
 from types import SimpleNamespace
@@ -166,3 +167,23 @@ def test_a_set_that_moves_frees_its_copy_on_the_device():
 def test_an_overflow_is_no_failure_of_the_device(device):
     result = cp.bfs(cp.Graph.from_matrices([[[2**20]]]))
     assert (result.stop_reason, result.metrics["fallbacks"]) == ("overflow", [])
+
+
+@pytest.mark.parametrize("error", [MOSAIC, HBM], ids=["falling back", "retrying"])
+def test_a_failed_call_lets_go_of_its_arrays_at_once(machine, eager, error):
+    held, alive = [], []
+
+    def before(engine, _):
+        alive.extend(reference() is not None for reference in held)
+        if not held:
+            array = np.zeros(1)
+            held.append(weakref.ref(array))
+            raise type(error)(*error.args)
+
+    machine.before = before
+    gc.disable()
+    try:
+        cp.bfs(GRAPH, max_diameter=1)
+    finally:
+        gc.enable()
+    assert alive == [False]

@@ -39,14 +39,17 @@ class BallOfTuples:
 
         self.position = [Span(decoded(x.keys), x.first_depth, x.last_depth) for x in position]
 
-    def advance(self):
+    def next_layer(self):
         newest, moves = self.position[-1], self._space.graph.generators
         ball = set().union(*(span.keys.states for span in self.position))
         moved = {tuple(state[i] for i in move) for state in newest.keys.states for move in moves}
-        new, depth = Tuples(self._space, moved - ball), newest.last_depth + 1
-        if new.count:
-            self.position = [Span(Tuples(self._space, ball), 0, depth - 1), Span(new, depth, depth)]
-        return new, StepReport("tuples", "a test", len(moved), len(ball), 0, 1, [])
+        self._before = Span(Tuples(self._space, ball), 0, newest.last_depth)
+        report = StepReport("tuples", "a test", len(moved), len(ball), 0, 1, [])
+        return Tuples(self._space, moved - ball), report
+
+    def move_on(self, layer):
+        depth = self._before.last_depth + 1
+        self.position = [self._before, Span(layer, depth, depth)]
 
     def close(self):
         self.position = []

@@ -8,6 +8,7 @@ import pytest
 import cayley_pallas as cp
 from cayley_pallas.engines.cpu import whole
 from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.search.checkpoint import Checkpoint
 from cayley_pallas.selfcheck import total as total_check
 from tests.graphs.test_order import random_graph
 from tests.search import faults
@@ -133,3 +134,15 @@ def test_one_lost_state_is_found_however_small_the_search(monkeypatch):
     faults.inject(monkeypatch, CpuEngine, faults.one_state_lost, frontier_size=149)
     with pytest.raises(cp.SelfCheckError, match="5,040"):
         cp.bfs(cp.families.pancake(7))
+
+
+def test_an_interrupt_during_the_check_commits_the_layers_before(monkeypatch, tmp_path):
+    def check(_, expanded, new, steps):
+        if steps == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(cp.SearchInterrupted):
+        patch.setattr(Checkpoint, "commit_if_due", lambda _: None)
+        patch.setattr(total_check.TotalChecker, "check", check)
+        cp.bfs(cp.families.pancake(6), checkpoint=tmp_path)
+    assert cp.bfs(cp.families.pancake(6), checkpoint=tmp_path).metrics["resumed_at"] == 3

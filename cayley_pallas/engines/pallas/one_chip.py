@@ -45,7 +45,9 @@ class OneChip(PallasEngine):
     def combine(self, first: KeySet, second: KeySet, keep_second: bool, rung: Rung) -> KeySet:
         few, other = self._on(rung, first), self._on(rung, second)
         if not keep_second and rung.should_probe(first.count, second.count):
-            other = narrow(other, few, rung.config)
+            part = narrow(other, few, rung.config)
+            # Sizes from the host, as in every other call, so that one compilation serves all.
+            other = part._replace(size=np.asarray(part.size))
         return _key_set(combine(few, other, np.bool_(keep_second), rung.tiles, rung.config), rung)
 
     def _on(self, rung: Rung, keys: KeySet) -> Tiled:

@@ -49,8 +49,8 @@ class BoundedEngine:
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         self.pieces = 1
         size = frontier.count * self._generators + sum([keys.count for keys in seen])
-        for attempt in self._whole_attempts(list(dict.fromkeys([frontier, *seen])), size):
-            with attempt:
+        for trying in self._whole_attempts(list(dict.fromkeys([frontier, *seen])), size):
+            with trying:
                 return self._spiller.track(self._engines.step(frontier, seen))
         name = self._engines.preferred.name
         size = min(self._piece_sizes.get(name) or self._engines.cpu.most_states(), frontier.count)
@@ -67,8 +67,8 @@ class BoundedEngine:
             self._piece_sizes[name] = size = max(1, size // _PIECE_DIVISOR)
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
-        for attempt in self._whole_attempts([first, second], first.count + second.count):
-            with attempt:
+        for trying in self._whole_attempts([first, second], first.count + second.count):
+            with trying:
                 return self._spiller.track(self._engines.union(first, second))
         return self._joined([first, second], [])
 

@@ -28,6 +28,10 @@ class Place(ABC):
         """The keys in order, in the pieces in which they leave a device."""
         yield self.to_numpy()
 
+    def chunks(self, size: int) -> Iterator[np.ndarray]:
+        for part in self.parts():
+            yield from (part[:, at : at + size] for at in range(0, part.shape[1], size))
+
     def read(self, start: int, stop: int) -> np.ndarray:
         return self.to_numpy()[:, start:stop]
 
@@ -66,8 +70,7 @@ class KeySet:
     def chunks(self, size: int) -> Iterator[np.ndarray]:
         """The keys in order, 1 to `size` at a time."""
         if self.place.on_device:
-            for part in self.place.parts():
-                yield from (part[:, at : at + size] for at in range(0, part.shape[1], size))
+            yield from self.place.chunks(size)
         else:  # The place is not held, so that the set can go to disk meanwhile.
             for at in range(0, self.count, size):
                 yield self.place.read(at, min(at + size, self.count))

@@ -11,16 +11,14 @@ class LayerKeys(Protocol):
 
     count: int
 
+    def to_numpy(self) -> np.ndarray:
+        """All keys in ascending order. It may be a view, so do not write to it."""
+        ...
+
     def chunks(self, size: int) -> Iterator[np.ndarray]:
-        """The keys in ascending order, 1 to `size` at a time."""
+        """The same, 1 to `size` at a time."""
         ...
 
     def contains(self, wanted: np.ndarray) -> np.ndarray:
         """Which of these keys the layer holds."""
         ...
-
-
-def all_keys(layer: LayerKeys) -> np.ndarray:
-    """Of a layer that is not empty. It may be a view, so do not write to it."""
-    parts = list(layer.chunks(layer.count))
-    return parts[0] if len(parts) == 1 else np.hstack(parts)

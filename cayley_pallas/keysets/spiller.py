@@ -8,7 +8,7 @@ import numpy as np
 
 from cayley_pallas.keysets.blocks import Block, Blocks, SpillFile
 from cayley_pallas.keysets.keyset import KeySet, OnHost
-from cayley_pallas.keysets.layer_keys import LayerKeys, all_keys
+from cayley_pallas.keysets.layer_keys import LayerKeys
 from cayley_pallas.runtime.budget import Budget
 
 _MOST_CHUNK_BYTES = 1 << 24
@@ -89,7 +89,7 @@ class Spiller:
         shape, size = (self._words, keys.count), 4 * self._words * keys.count
         if size <= _UNTRACKED_BYTES:
             self._kept_bytes += size if 2 * self._kept_bytes < self.share else 0
-            return all_keys(keys).copy()
+            return keys.to_numpy().copy()
         start, parts = 0, keys.chunks(self.chunk_size)
         if 4 * (self._kept_bytes + size) <= self.share:
             self._kept_bytes += size

@@ -8,7 +8,7 @@ import numpy as np
 
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.space import SearchSpace
-from cayley_pallas.keysets.layer_keys import LayerKeys, all_keys
+from cayley_pallas.keysets.layer_keys import LayerKeys
 
 _CHUNK_SIZE = 1 << 16
 
@@ -27,7 +27,7 @@ class Layer:
     @property
     def states(self) -> np.ndarray:
         """The states, one for each row, with the user's labels."""
-        return self._space.states_of(all_keys(self._keys))
+        return self._space.states_of(self._keys.to_numpy())
 
     def chunks(self, size: int = _CHUNK_SIZE) -> Iterator[np.ndarray]:
         """The same rows in arrays of at most `size`, so that only one is in memory at a time."""
@@ -55,4 +55,4 @@ class Layer:
 
 def undecoded(layer: Layer) -> tuple[np.ndarray, SearchSpace]:
     """A layer's keys and their space. It is no method, because keys are not public."""
-    return all_keys(layer._keys), layer._space
+    return layer._keys.to_numpy(), layer._space

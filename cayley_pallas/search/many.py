@@ -12,7 +12,7 @@ from cayley_pallas.errors import InputError, WrongTotalError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.setups import Setup, batches, setups_of
-from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.keyset import KeySet, OnHost, key_set
 from cayley_pallas.results.layer import Layer
 from cayley_pallas.results.result import BfsResult
 from cayley_pallas.runtime.failures import is_out_of_memory
@@ -123,7 +123,7 @@ class _Sweep:
         whole.load_code()
         self._unclaimed = stopwatch.read()[0]
 
-        def deliver(position: int, layers: list[KeySet], seconds: float) -> None:
+        def deliver(position: int, layers: list[OnHost], seconds: float) -> None:
             recorder = self._recorder(indices[position])
             for layer in layers:
                 recorder.add(layer)

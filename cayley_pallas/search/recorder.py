@@ -9,7 +9,7 @@ import numpy as np
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.space import SearchSpace
-from cayley_pallas.keysets.layer_keys import LayerKeys, all_keys
+from cayley_pallas.keysets.layer_keys import LayerKeys
 from cayley_pallas.results.findings import StopReason, StoredLayers
 from cayley_pallas.results.layer import Layer
 from cayley_pallas.results.result import BfsResult
@@ -37,7 +37,7 @@ def checked_limits(
 
 
 def _copy(keys: LayerKeys) -> np.ndarray:
-    return all_keys(keys).copy()
+    return keys.to_numpy().copy()
 
 
 class Recorder:

@@ -8,7 +8,6 @@ from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.keysets.layer_keys import all_keys
 from cayley_pallas.runtime.progress import check_progress, status_line
 from cayley_pallas.runtime.resources import check_engine_name
 from cayley_pallas.search.driver import Driver
@@ -110,7 +109,7 @@ class _Side:
         """Adds a layer, unless there is no state left to find."""
         layer = self._driver.advance()
         if layer.count:
-            self.layers.append(np.ascontiguousarray(all_keys(layer)))
+            self.layers.append(np.ascontiguousarray(layer.to_numpy()))
         return layer.count > 0
 
     def path_to(self, key: np.ndarray) -> list[int]:

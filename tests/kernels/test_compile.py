@@ -33,7 +33,7 @@ def assert_fits(found, chip):
         pytest.param("v5e", 2, True, marks=slow),
         pytest.param("v5p", 2, False, marks=slow),
         pytest.param("tpu7x", 2, False, marks=slow),
-        pytest.param("v5p", 5, True, marks=slow),
+        pytest.param("v5p", 5, True, marks=pytest.mark.exhaustive),
         pytest.param("v6e", 24, False, marks=pytest.mark.exhaustive),
     ],
 )

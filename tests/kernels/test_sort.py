@@ -33,7 +33,8 @@ def check_sort(keys, config, rng):
 
 
 @pytest.mark.parametrize(
-    ("words", "config"), [(2, BANDED), (3, TINY), pytest.param(2, FULL, marks=pytest.mark.slow)]
+    ("words", "config"),
+    [(2, BANDED), (3, TINY), pytest.param(2, FULL, marks=pytest.mark.exhaustive)],
 )
 def test_sort_equals_the_reference(words, config):
     rng = np.random.default_rng(0)

@@ -11,7 +11,6 @@ from cayley_pallas.keysets.keyset import key_set
 from tests.oracle import as_set, set_search
 
 ENGINES = ["cpu", "xla", "pallas"]
-WIDE_ENGINES = ["cpu", "xla", pytest.param("pallas", marks=pytest.mark.slow)]
 LRX_5 = cp.families.lrx(5)
 LRX_5_SIZES = [1, 3, 6, 10, 16, 24, 29, 21, 6, 3, 1]
 
@@ -51,7 +50,9 @@ def test_engines_give_the_same_states_in_the_same_order(engine):
         np.testing.assert_array_equal(ours.layers[depth], states)
 
 
-@pytest.mark.parametrize("engine", WIDE_ENGINES)
+@pytest.mark.parametrize(
+    "engine", ["cpu", "xla", pytest.param("pallas", marks=pytest.mark.exhaustive)]
+)
 def test_states_that_are_complements_of_each_other_stay_apart(engine):
     pancake = cp.bfs(cp.families.pancake(64), max_diameter=2, engine=engine)
     assert pancake.layer_sizes == [1, 63, 3906]
@@ -68,7 +69,7 @@ def test_start_states_of_any_integer_type(engine, array, dtype):
     assert result.layer_sizes == [1, 3, 6, 12]
 
 
-@pytest.mark.parametrize("engine", WIDE_ENGINES[1:])
+@pytest.mark.parametrize("engine", ["xla", pytest.param("pallas", marks=pytest.mark.slow)])
 def test_x64_changes_nothing(engine):
     with jax.enable_x64(True):
         assert cp.bfs(LRX_5, engine=engine).layer_sizes == LRX_5_SIZES

@@ -18,9 +18,11 @@ class Tuples:
     def __init__(self, space, states):
         self._space, self.states, self.count = space, states, len(states)
 
+    def to_numpy(self):
+        return sorted_unique(self._space.keys_of(np.array(list(self.states))))
+
     def chunks(self, size):
-        keys = sorted_unique(self._space.keys_of(np.array(list(self.states))))
-        return (keys[:, at : at + size] for at in range(0, self.count, size))
+        return (self.to_numpy()[:, at : at + size] for at in range(0, self.count, size))
 
     def contains(self, wanted):
         return np.array([tuple(state) in self.states for state in self._space.states_of(wanted)])

@@ -24,7 +24,7 @@ from cayley_pallas.engines.cpu.pool import (
     plan_pool,
 )
 from cayley_pallas.graphs.setups import Setup
-from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.keyset import OnHost
 from cayley_pallas.runtime.native import entry_point, inner
 from cayley_pallas.runtime.pointers import Buffer, Run, address_of, copy_bytes, fill_bytes, int64_at
 from cayley_pallas.runtime.threads import run_tasks
@@ -138,7 +138,7 @@ def _search(largest: Pool, room: _Workspace, jobs: int, count: int, arena: int, 
     return count
 
 
-Deliver = Callable[[int, list[KeySet], float], None]
+Deliver = Callable[[int, list[OnHost], float], None]
 
 
 class _Lane:
@@ -189,7 +189,7 @@ class _Lane:
         for index, layer_sizes in enumerate(by_job, first):
             layers = []
             for size in layer_sizes:
-                layers.append(key_set(keys[start : start + words * size].reshape(words, size)))
+                layers.append(OnHost(keys[start : start + words * size].reshape(words, size)))
                 start += words * size
             if layers:
                 deliver(index, layers, seconds * sum(layer_sizes) / states)

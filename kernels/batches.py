@@ -13,7 +13,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels.config import Config, Mix
-from cayley_pallas.kernels.copies import Copy
+from cayley_pallas.kernels.copies import Copy, Stretch
 from cayley_pallas.kernels.fold import Operand, fold_planes
 from cayley_pallas.kernels.hashing import hash_square
 from cayley_pallas.kernels.launch import SMEM_BYTES, Ref, Scalar, launch
@@ -32,7 +32,7 @@ def _copy_planes(sources: Ref, planes: Ref, out: Ref, semaphore: Ref, *, parts: 
 
     def copy(output: Scalar) -> Copy:
         source = sources[output >> log2(parts)] * parts + (output & (parts - 1))
-        return Copy(planes.at[:, source], out.at[:, output], semaphore)
+        return Copy(Stretch(planes, source), Stretch(out, output), semaphore)
 
     def each_plane(output: jax.Array, _: None) -> None:
         copy(output - ahead).wait()

@@ -11,7 +11,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from cayley_pallas.kernels.config import Config
-from cayley_pallas.kernels.copies import Copy
+from cayley_pallas.kernels.copies import Copy, Stretch
 from cayley_pallas.kernels.launch import Ref, Scalar, launch, scalar_array, vmem
 
 
@@ -43,8 +43,8 @@ def keys_in_tile(size: Ref, tile: Scalar, config: Config) -> jax.Array:
     return jnp.where(tile < size[0], config.tile_keys, size[1])
 
 
-def tile_of(keys: Ref, tile: Scalar, squares: int) -> Ref:
-    return keys.at[:, pl.ds(tile * squares, squares)]
+def tile_of(keys: Ref, tile: Scalar, squares: int) -> Stretch:
+    return Stretch(keys, pl.ds(tile * squares, squares))
 
 
 def first_key(tile: Ref, words: int) -> tuple[jax.Array, ...]:

@@ -19,7 +19,8 @@ _KEYS_PER_LOOKUP = 1 << 14  # Looking one key up on disk costs as much as readin
 
 def read_ahead(reads: Iterable[Callable[[], _Item]]) -> Iterator[_Item]:
     """Yields what each read returns, while a thread runs the next one."""
-    with ThreadPoolExecutor(1, "cayley-pallas reader") as reader:
+    reader = ThreadPoolExecutor(1, "cayley-pallas reader")
+    try:
         pending: Future[_Item] | None = None
         for read in reads:
             ready = [pending.result()] if pending else []
@@ -28,6 +29,9 @@ def read_ahead(reads: Iterable[Callable[[], _Item]]) -> Iterator[_Item]:
                 yield ready.pop()
         if pending:
             yield pending.result()
+    finally:
+        # The garbage collector may run this as a thread starts, where a join would deadlock.
+        reader.shutdown(wait=False, cancel_futures=True)
 
 
 def pieces_of(keys: Blocks, size: int) -> Iterator[np.ndarray]:

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import threading
 import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
@@ -188,13 +189,20 @@ def test_a_few_keys_are_looked_up_in_a_long_history_on_disk(monkeypatch):
 
 
 def test_the_next_read_overlaps_the_work():
-    import threading
-
     second_begun = threading.Event()
     reads = ranges.read_ahead([lambda: 1, second_begun.set])
     assert next(reads) == 1
     assert second_begun.wait(30)
     assert list(reads) == [None]
+
+
+def test_abandoned_reads_wait_for_no_thread():
+    begun, may_end, ended = (threading.Event() for _ in range(3))
+    reads = ranges.read_ahead([lambda: 1, lambda: (begun.set(), may_end.wait(10), ended.set())])
+    assert next(reads) == 1 and begun.wait(30)
+    reads.close()
+    assert not ended.is_set()
+    may_end.set()
 
 
 @pytest.mark.parametrize(

@@ -93,21 +93,14 @@ class BoundedEngine:
         engines, spiller, file = self._engines, self._spiller, SpillFile()
         for keys in seen:
             spiller.in_blocks(keys)  # The device needs the room.
-        host, only_on_host = engines.cpu, engines.preferred.name == "cpu"
-        if sifting := only_on_host and host.start_sifting(frontier, seen, spiller.chunk_size):
-            engines.choice = engines.preferred
 
         def expanded(piece: np.ndarray) -> Iterator[np.ndarray]:
-            keys = key_set(piece)
-            yield (host.sift(keys) if sifting else engines.step(keys, [])).to_numpy()
+            yield engines.step(key_set(piece), []).to_numpy()
 
         pieces = pieces_of(spiller.in_blocks(frontier), size)
         runs = [spiller.collect(expanded(piece), file) for piece in pieces]
         self.pieces = len(runs)
-        new = self._joined(runs, [] if sifting else seen)
-        if sifting:
-            host.finish_sifting(frontier, new)
-        return new
+        return self._joined(runs, seen)
 
     def _joined(self, runs: Sequence[KeySet], seen: Sequence[KeySet]) -> KeySet:
         from cayley_pallas.engines.ranges import join_by_range

@@ -57,21 +57,15 @@ class ChoosingEngine:
     """Gives each operation to the preferred engine, or under "auto" a small one to the CPU.
 
     On chosen devices "small" goes by counts, because timings differ between hosts. Otherwise it
-    goes by cost. After a failure the next engine takes everything. For `search_from`, see
-    `create_engine`.
+    goes by cost. After a failure the next engine takes everything.
 
     Attributes:
         choice: That of the latest step.
         culprit: The device engine that has had a part in this operation, or else "cpu".
     """
 
-    def __init__(
-        self, action: Action, resources: Resources, search_from: KeySet | None = None
-    ) -> None:
+    def __init__(self, action: Action, resources: Resources) -> None:
         self._action, self._resources = action, resources
-        # Hosts in lockstep must not each go by their own free memory, as a sieve does.
-        may_sift = resources.engine in ("auto", "cpu") and not resources.in_lockstep
-        self._search_from = search_from if may_sift else None
         self._engines: dict[str, Engine] = {}
         self._device_bytes, self._halvings = resources.budget.device, 0
         self._by_cost: ByCost | None = None
@@ -157,9 +151,7 @@ class ChoosingEngine:
         if name not in self._engines:
             on_its_own = name == "cpu" and not self._resources.in_lockstep
             memory = self._resources.budget.work if on_its_own else self._device_bytes
-            self._engines[name] = create_engine(
-                name, self._action, self._resources.devices, memory, self._search_from
-            )
+            self._engines[name] = create_engine(name, self._action, self._resources.devices, memory)
         return self._engines[name]
 
     def _settle_on(self, choice: Choice) -> None:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cayley_pallas.graphs.actions import Action
-from cayley_pallas.keysets.keyset import KeySet
 
 if TYPE_CHECKING:
     from cayley_pallas.engines.interface import Engine
@@ -20,7 +19,6 @@ def create_engine(
     action: Action,
     devices: Devices | None = None,
     memory_bytes: int | None = None,
-    search_from: KeySet | None = None,
 ) -> Engine:
     """The "cpu", "pallas" or "xla" engine for one action.
 
@@ -28,8 +26,6 @@ def create_engine(
         devices: What `select_devices` gave. The default is JAX's default device.
         memory_bytes: The most to use of the host for "cpu", or else of each device. An
             operation that does not fit raises OutOfMemoryError.
-        search_from: Promises that every step belongs to one breadth-first search from these
-            keys. The engine may then remember what it has visited, in place of reading `seen`.
 
     Raises:
         InputError: The engine cannot take this action, or run on these devices.
@@ -37,7 +33,7 @@ def create_engine(
     if name == "cpu":
         from cayley_pallas.engines.cpu.engine import CpuEngine
 
-        return CpuEngine(action, memory_bytes, search_from)
+        return CpuEngine(action, memory_bytes)
 
     from cayley_pallas.runtime.jax_devices import default_device, device_memory, local
     from cayley_pallas.runtime.jax_runtime import prepare_jax

@@ -34,7 +34,7 @@ class SortedSearch:
         audit: Audit,
     ) -> None:
         self._space, self._spiller, self._in_lockstep = space, spiller, resources.in_lockstep
-        self._engines = ChoosingEngine(space.action, resources, first)
+        self._engines = ChoosingEngine(space.action, resources)
         self._bounded = BoundedEngine(self._engines, space.action.generators, spiller)
         self._engine = self._engines if resources.in_lockstep else self._bounded
         self._checker = StepChecker(space, first, audit)

@@ -53,7 +53,6 @@ def _pointer_to(element: Any) -> Any:
     return intrinsic(typer)
 
 
-uint8_at = _pointer_to(types.uint8)
 uint32_at = _pointer_to(types.uint32)
 int64_at = _pointer_to(types.int64)
 
@@ -66,27 +65,16 @@ def _fetch_and_increment(typing_context: Any, address: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-def _fetch_and_or(typing_context: Any, address: Any, bits: Any) -> Any:
+def _prefetch(typing_context: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = builder.inttoptr(arguments[0], ir.IntType(32).as_pointer())
-        return builder.atomic_rmw("or", word, arguments[1], "monotonic")
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(function, [pointer, flag(0), flag(3), flag(1)])  # to read, nearest, data
+        return context.get_dummy_value()
 
-    return types.uint32(types.int64, types.uint32), emit
-
-
-def _prefetcher(*, to_write: bool) -> Any:
-    def typer(typing_context: Any, address: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            flag = ir.IntType(32)
-            kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-            pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-            builder.call(function, [pointer, flag(int(to_write)), flag(3), flag(1)])
-            return context.get_dummy_value()
-
-        return types.void(types.int64), emit
-
-    return intrinsic(typer)
+    return types.void(types.int64), emit
 
 
 def _copy_bytes(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
@@ -108,8 +96,6 @@ def _fill_bytes(typing_context: Any, target: Any, value: Any, count: Any) -> Any
 
 
 fetch_and_increment: Any = intrinsic(_fetch_and_increment)  # atomic, on an int64
-fetch_and_or: Any = intrinsic(_fetch_and_or)  # atomic, on a uint32
-prefetch = _prefetcher(to_write=False)  # never faults, whatever the address
-prefetch_to_write = _prefetcher(to_write=True)
+prefetch: Any = intrinsic(_prefetch)  # never faults, whatever the address
 copy_bytes: Any = intrinsic(_copy_bytes)
 fill_bytes: Any = intrinsic(_fill_bytes)

@@ -67,6 +67,7 @@ def one_state_lost(planes, **_):
 def inject(monkeypatch, engine_class, fault, *, frontier_size, tile=4096):
     """The class's step goes wrong whenever its frontier has this size."""
     real_init, real_step = engine_class.__init__, engine_class.step
+    cpu_step = CpuEngine.step  # Taken now, so that a rerun has no fault of its own.
 
     def init(self, action, *arguments, **options):
         real_init(self, action, *arguments, **options)
@@ -78,7 +79,7 @@ def inject(monkeypatch, engine_class, fault, *, frontier_size, tile=4096):
             return new
 
         def rerun(action=self.action, frontier=frontier, seen=seen):
-            return CpuEngine(action)._sorting_step(frontier, seen).to_numpy()
+            return cpu_step(CpuEngine(action), frontier, seen).to_numpy()
 
         facts = {"tile": tile, "rerun": rerun, "action": self.action, "seen": seen}
         return key_set(np.ascontiguousarray(fault(planes=new.to_numpy().copy(), **facts)))

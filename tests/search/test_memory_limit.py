@@ -40,7 +40,7 @@ def assert_same(result, expected):
     [
         (cp.families.pancake(8), "200kB", None),
         (cp.families.lx(8), "100kB", None),  # directed
-        (cp.families.pancake(9), "1MB", None),  # with the bitmap
+        (cp.families.pancake(9), "1MB", None),
         (cp.families.lx(9), "500kB", None),
         (cp.families.rubik_cube(3, "QTM"), "1MB", 5),  # five words
         (cp.Graph.from_matrices(SHEAR, 31), "200kB", None),

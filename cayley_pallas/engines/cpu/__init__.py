@@ -6,8 +6,6 @@
    and visited keys.
 3. `pool` gathers the buckets, in order, into the next layer.
 
-For permutations of 9 to 12 points, a `sieve` can drop old states before the first phase ends.
-
 Compiled functions release the GIL, allocate nothing, and take memory as plain addresses.
 That makes them quick to compile and to call; the caller keeps the arrays alive.
 """

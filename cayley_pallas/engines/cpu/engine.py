@@ -1,15 +1,14 @@
 """The `cpu` engine: plans memory and tasks for the compiled phases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from cayley_pallas.engines.cpu import dedup
 from cayley_pallas.engines.cpu.merge import merge
-from cayley_pallas.engines.cpu.moves import Moves, moves_of
+from cayley_pallas.engines.cpu.moves import moves_of
 from cayley_pallas.engines.cpu.pool import (
     ALL_HASHES,
     SCATTER_BLOCK,
@@ -23,7 +22,6 @@ from cayley_pallas.engines.cpu.pool import (
     plan_pool,
     slots_in_use,
 )
-from cayley_pallas.engines.cpu.sieve import Sieve, sieve_for
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.keysets.keyset import KeySet, key_set
@@ -56,24 +54,17 @@ class CpuEngine:
     Args:
         action: The generators.
         memory_bytes: An operation that could need more raises OutOfMemoryError before it begins.
-        search_from: See `create_engine`. It allows a `Sieve`.
     """
 
-    def __init__(
-        self, action: Action, memory_bytes: int | None = None, search_from: KeySet | None = None
-    ) -> None:
+    def __init__(self, action: Action, memory_bytes: int | None = None) -> None:
         self._words = action.words
         self._generators = action.generators
         self._moves = moves_of(action)
         memory_bytes = memory_bytes or _NO_LIMIT
         self._threads = min(thread_count(), max(1, memory_bytes // _BYTES_PER_LANE))
-        self._memory_bytes = memory_bytes
+        self.room = memory_bytes  # for an operation, with its result
         # In the pool, whose pages are not all full, and in the result.
         self.bytes_per_key = 11 * ((action.words + 1) // 2) + 4 * action.words
-        self._sieve = None if search_from is None else sieve_for(action, search_from)
-        if self._sieve and self._sieve.size // 8 > memory_bytes // 2:
-            self._sieve = None
-        self._growth = 1.0  # of the last layer
         self._pool_memory = Buffer()
         self._pool_bytes = self._scratch_bytes = 0  # The system supplies only what is touched.
         self._scratch = Buffer()
@@ -81,84 +72,14 @@ class CpuEngine:
     @property
     def working_bytes(self) -> int:
         """The memory that the engine holds, apart from the key sets."""
-        bitmap = self._sieve.bytes_held if self._sieve else 0
-        return self._pool_bytes + self._scratch_bytes + bitmap
-
-    @property
-    def room(self) -> int:
-        """The memory that an operation may use, with its result."""
-        return self._memory_bytes - (self._sieve.size // 8 if self._sieve else 0)
+        return self._pool_bytes + self._scratch_bytes
 
     def most_states(self) -> int:
         """The size of a frontier that surely fits, with a second that is being read."""
         return max(1, self.room // (self.bytes_per_key * self._generators + 8 * self._words))
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        candidates = frontier.count * self._generators
-        if sieve := self._paying_sieve(frontier, seen):
-            self._check_room(min(candidates, sieve.most_new_after(frontier)))
-            self.start_sifting(frontier, seen, _NO_LIMIT)
-            new = self.sift(frontier)
-            self.finish_sifting(frontier, new)
-            return new
-        self._check_room(candidates)
-        new = self._sorting_step(frontier, seen)
-        self._growth = new.count / max(1, frontier.count)
-        return new
-
-    def start_sifting(self, frontier: KeySet, seen: Sequence[KeySet], chunk_size: int) -> bool:
-        """If the sieve pays, begins a step: `sift` each piece, then `finish_sifting`."""
-        sieve = self._paying_sieve(frontier, seen)
-        if sieve and not sieve.continues_from(frontier):
-            for chunk in (chunk for keys in seen for chunk in keys.chunks(chunk_size)):
-                lanes = self._lanes(chunk.shape[1])
-                self._in_parts(
-                    self._on_host(key_set(chunk)), sieve.mark, lanes, sieve.scratch_bytes
-                )
-        return sieve is not None
-
-    def sift(self, piece: KeySet) -> KeySet:
-        """The neighbours that are not visited, and that no earlier piece has given."""
-        assert self._sieve is not None
-        candidates = piece.count * self._generators
-        most = min(candidates, self._sieve.unmarked)
-        expected = min(most, int(piece.count * self._growth))
-        pool = self._new_pool(expected, self._lanes(candidates), most)
-        self._expand(pool, self._on_host(piece), self._sieve)
-        new = self._collect(pool, [])
-        self._sieve.unmarked -= new.count
-        return new
-
-    def finish_sifting(self, frontier: KeySet, new: KeySet) -> None:
-        assert self._sieve is not None
-        self._sieve.finish(new)
-        self._growth = new.count / max(1, frontier.count)
-
-    def join(self, runs: Sequence[KeySet], seen: Sequence[KeySet], span: HashRange) -> KeySet:
-        """The keys that are in some run and in none of `seen`. All must lie in `span`."""
-        given, visited = (
-            [self._on_host(keys) for keys in sets if keys.count] for sets in (runs, seen)
-        )
-        return self._distinct(None, given, visited, span)
-
-    def _paying_sieve(self, frontier: KeySet, seen: Sequence[KeySet]) -> Sieve | None:
-        # With nothing to subtract this is a piece of a step, which the marks know nothing of.
-        if (
-            seen
-            and self._sieve
-            and self._sieve.pays_for(frontier.count, sum(keys.count for keys in seen))
-        ):
-            return self._sieve
-        return None
-
-    def _check_room(self, keys: int) -> None:
-        if (needed := keys * self.bytes_per_key) > self.room:
-            raise OutOfMemoryError(
-                f"the cpu engine may need {needed:,} bytes for {keys:,} states, "
-                f"and has {self.room:,}"
-            )
-
-    def _sorting_step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
+        self._check_room(frontier.count * self._generators)
         states = self._on_host(frontier)
         visited = [states if keys is frontier else self._on_host(keys) for keys in seen]
         piece = self._piece_size(frontier.count, sum(keys.count for keys in seen))
@@ -169,6 +90,20 @@ class CpuEngine:
             del new
             new = self._distinct(states.part(start, piece), found, visited)
         return new
+
+    def join(self, runs: Sequence[KeySet], seen: Sequence[KeySet], span: HashRange) -> KeySet:
+        """The keys that are in some run and in none of `seen`. All must lie in `span`."""
+        given, visited = (
+            [self._on_host(keys) for keys in sets if keys.count] for sets in (runs, seen)
+        )
+        return self._distinct(None, given, visited, span)
+
+    def _check_room(self, keys: int) -> None:
+        if (needed := keys * self.bytes_per_key) > self.room:
+            raise OutOfMemoryError(
+                f"the cpu engine may need {needed:,} bytes for {keys:,} states, "
+                f"and has {self.room:,}"
+            )
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
         self._check_room(most := first.count + second.count)
@@ -208,7 +143,7 @@ class CpuEngine:
             keys += frontier.run.size * self._generators
         pool = self._new_pool(keys, self._lanes(keys), span=span)
         if frontier is not None:
-            self._expand(pool, frontier, self._moves)
+            self._expand(pool, frontier)
         if given:
             self._add(pool, given, keys)
             given.clear()
@@ -221,8 +156,8 @@ class CpuEngine:
         least = 1 if lanes == 1 else lanes * _TASKS_PER_LANE
         return max(least, keys * self._words // _WORDS_PER_TASK)
 
-    def _new_pool(self, keys: int, lanes: int, most: int = 0, span: HashRange = ALL_HASHES) -> Pool:
-        pool, size = plan_pool(keys, self._words, lanes, most, span)
+    def _new_pool(self, keys: int, lanes: int, span: HashRange = ALL_HASHES) -> Pool:
+        pool, size = plan_pool(keys, self._words, lanes, span)
         address = self._pool_memory.reserve(size)
         self._pool_memory.zero(pool.links)
         return place_pool(pool, address)
@@ -234,26 +169,15 @@ class CpuEngine:
         self._scratch_bytes = max(self._scratch_bytes, size * lanes)
         return range(address, address + size * lanes, size)
 
-    def _in_parts(
-        self,
-        keys: _HostKeys,
-        work: Callable[[int, Run, int], object],
-        lanes: int,
-        scratch_bytes: int,
-        cost_per_key: int = 1,
-    ) -> None:
-        """Calls `work(lane, part, scratch)` for parts of the keys."""
-        scratch, count = self._lane_scratch(lanes, scratch_bytes), keys.run.size
-        size = max(1, -(-count // self._tasks(count * cost_per_key, lanes)))
+    def _expand(self, pool: Pool, frontier: _HostKeys) -> None:
+        scratch = self._lane_scratch(pool.lanes, self._moves.scratch_bytes)
+        count = frontier.run.size
+        size = max(1, -(-count // self._tasks(count * self._generators, pool.lanes)))
 
-        def run(task: int, lane: int) -> None:
-            work(lane, keys.part(task * size, size).run, scratch[lane])
+        def work(task: int, lane: int) -> None:
+            self._moves.expand(pool, lane, frontier.part(task * size, size).run, scratch[lane])
 
-        run_tasks(run, -(-count // size), lanes)
-
-    def _expand(self, pool: Pool, frontier: _HostKeys, moves: Moves | Sieve) -> None:
-        work = partial(moves.expand, pool)
-        self._in_parts(frontier, work, pool.lanes, moves.scratch_bytes, self._generators)
+        run_tasks(work, -(-count // size), pool.lanes)
 
     def _add(self, pool: Pool, given: list[_HostKeys], total: int) -> None:
         scratch = self._lane_scratch(pool.lanes, 8 * SCATTER_BLOCK)

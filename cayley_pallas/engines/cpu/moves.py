@@ -17,11 +17,11 @@ class PermutationMoves:
         self.tables = expand.Permutations(
             action.generators, address_of(self._starts), address_of(self._terms)
         )
-        self.block = expand.block_size(action.words)
+        self._block = expand.block_size(action.words)
         self.scratch_bytes = expand.scratch_bytes(action.words)
 
     def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int) -> None:
-        expand.expand_permutations(pool, lane, frontier, self.tables, self.block, scratch)
+        expand.expand_permutations(pool, lane, frontier, self.tables, self._block, scratch)
 
 
 class MatrixMoves:

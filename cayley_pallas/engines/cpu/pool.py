@@ -55,10 +55,8 @@ class Pool(NamedTuple):
     records: int
 
 
-def plan_pool(
-    keys: int, words: int, lanes: int, most: int = 0, span: HashRange = ALL_HASHES
-) -> tuple[Pool, int]:
-    """A pool at address 0 that suits `keys` keys and can hold `most`, and its size in bytes."""
+def plan_pool(keys: int, words: int, lanes: int, span: HashRange = ALL_HASHES) -> tuple[Pool, int]:
+    """A pool at address 0 for `keys` keys, and its size in bytes."""
     limbs = (words + 1) // 2
     bucket_bits = (keys * limbs // _BUCKET_LIMBS).bit_length()
     if bucket_bits > _QUICK_BUCKET_BITS:
@@ -70,7 +68,7 @@ def plan_pool(
     page_bytes = (8 * limbs << page_bits) + _PAGE_GAP
     grant = min(_GRANT_BYTES // page_bytes, (keys >> page_bits) // (16 * lanes))
     grant_bits = max(grant, 1).bit_length() - 1
-    pages = (max(keys, most) >> page_bits) + chains + (lanes << grant_bits)
+    pages = (keys >> page_bits) + chains + (lanes << grant_bits)
     cursors = 64 + 64 * lanes
     page_counts = cursors + 8 * chains
     links = page_counts + 8 * chains

@@ -79,26 +79,22 @@ class ChoosingEngine:
 
     def _first_choice(self) -> Choice:
         name, devices = self._resources.engine, self._resources.devices
-        if devices is None:
-            if name != "auto":
-                return Choice(name, ASKED_FOR)
-            if not (platform := likely_accelerator()):
-                return Choice("cpu", "no accelerator was found")
-            self._by_cost = ByCost(self._action, platform)
-            return Choice(_ENGINE_FOR[platform], "")
-        best = preferred_engine(devices)
-        where = f"{len(devices)} {devices[0].platform.upper()} device{'s' * (len(devices) != 1)}"
-        if name == "cpu" and best != "cpu":
+        if name == "cpu" and devices and preferred_engine(devices) != "cpu":
             raise InputError(
-                f'engine="cpu" runs on the cores of this host, not on {where}; '
+                f'engine="cpu" runs on the cores of this host, not on {_in_words(devices)}; '
                 "leave out devices, or choose another engine"
             )
         if name != "auto":
             return Choice(name, ASKED_FOR)
-        if best == "cpu":
+        if devices is None:
+            if not (platform := likely_accelerator()):
+                return Choice("cpu", "no accelerator was found")
+            self._by_cost = ByCost(self._action, platform)
+            return Choice(_ENGINE_FOR[platform], "")
+        if (best := preferred_engine(devices)) == "cpu":
             return Choice("cpu", self._resources.why_cpu)
         self._small_below = SMALL_STEP_KEYS
-        return Choice(best, f"on {where}, as asked")
+        return Choice(best, f"on {_in_words(devices)}, as asked")
 
     @property
     def cpu(self) -> CpuEngine:
@@ -200,6 +196,10 @@ class ChoosingEngine:
         self._halvings += 1
         _logger.info("Planning with %s bytes of each device.", f"{self._device_bytes:,}")
         self.restart()
+
+
+def _in_words(devices: Devices) -> str:
+    return f"{len(devices)} {devices[0].platform.upper()} device{'s' * (len(devices) != 1)}"
 
 
 def _another_may_succeed(error: Exception) -> bool:

@@ -1,20 +1,17 @@
 """Shared by the pytest-benchmark suites. They run on JAX's default device, whatever it is."""
 
 import os
+import time
 
+import pytest
+
+from bench.quick_compile import compile_quickly
 from cayley_pallas.runtime.hardware import likely_accelerator
 
 if likely_accelerator() != "tpu":
     # Otherwise libtpu may ask a cloud metadata address for chips that are not there.
     os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # Compile times are part of the report.
-
-import time
-
-import jax
-import pytest
-
-from cayley_pallas.runtime.jax_devices import default_device
 
 
 def pytest_addoption(parser):
@@ -27,12 +24,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("tiny"):
-        # Nearly all of such a run is compiling, so trade the code's speed for the compiler's.
-        jax.config.update("jax_disable_most_optimizations", True)
-        jax.config.update("jax_traceback_in_locations_limit", 0)
-        if jax.__version__.startswith("0.10."):  # XLA aborts on a flag that it does not know.
-            flags = os.environ.get("XLA_FLAGS", "")
-            os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
+        compile_quickly()
 
 
 def pytest_collection_modifyitems(config, items):
@@ -54,6 +46,10 @@ def timed(benchmark, pytestconfig):
 
     `path` is "pallas" or "jnp". Both paths of a group appear side by side in one table.
     """
+    import jax  # Only now, since it reads the settings of `--tiny` as it loads.
+
+    from cayley_pallas.runtime.jax_devices import default_device
+
     device = default_device()
 
     def run(group, path, function, items):

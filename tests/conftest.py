@@ -1,17 +1,13 @@
 import os
-from importlib.metadata import version
+
+from bench.quick_compile import compile_quickly
 
 # Set JAX_PLATFORMS=tpu,cpu or cuda,cpu to run the same tests on an accelerator.
 if not os.environ.setdefault("JAX_PLATFORMS", "cpu").startswith("tpu"):
     # Otherwise libtpu may ask a cloud metadata address for chips that are not there.
     os.environ.setdefault("TPU_SKIP_MDS_QUERY", "1")
 if os.environ["JAX_PLATFORMS"] == "cpu":
-    # Nearly all of the tests' time is XLA compiling for the CPU, and this saves two fifths of it.
-    os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
-    os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
-    if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it does not know.
-        flags = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
+    compile_quickly()  # It saves two fifths of the tests' time.
 os.environ.setdefault("JAX_NUMPY_DTYPE_PROMOTION", "strict")
 # Keep compiled code out of the user's own cache, but share it between test processes.
 os.environ.setdefault(

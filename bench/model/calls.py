@@ -74,6 +74,9 @@ class CountingEngine(PallasEngine):
         self.calls.append(Call(rung, kernels))
         return True
 
+    def probe(self, run: KeySet, few: KeySet, rung: Rung) -> KeySet:
+        return run  # The model charges for reading all of it.
+
     def combine(self, first: KeySet, second: KeySet, keep_second: bool, rung: Rung) -> KeySet:
         run = dedup_run(rung.tiles_of(first.count), rung.tiles_of(second.count))
         self.calls.append(Call(rung, [run]))

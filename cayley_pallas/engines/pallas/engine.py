@@ -65,6 +65,8 @@ class PallasEngine(DeviceEngine[Rung]):
         return Plan(rung, work, piece, nlargest(1, whole, self.fullest))
 
     def subtract(self, keys: KeySet, visited: KeySet, rung: Rung) -> KeySet:
+        if rung.should_probe(self.fullest(keys), self.fullest(visited)):
+            visited = self.probe(visited, keys, rung)
         return self.combine(keys, visited, False, rung)
 
     def union(self, first: KeySet, second: KeySet, rung: Rung | None = None) -> KeySet:
@@ -83,6 +85,10 @@ class PallasEngine(DeviceEngine[Rung]):
     @abstractmethod
     def fullest(self, keys: KeySet) -> int:
         """The most of these keys that one chip holds."""
+
+    @abstractmethod
+    def probe(self, run: KeySet, few: KeySet, rung: Rung) -> KeySet:
+        """A part of `run`, at most a tile for each of `few`, with all the keys that they share."""
 
     @abstractmethod
     def combine(self, first: KeySet, second: KeySet, keep_second: bool, rung: Rung) -> KeySet:

@@ -114,22 +114,28 @@ class ManyChips(PallasEngine):
         )
         return None if np.asarray(report)[:, -1].any() else self._key_set(new, report, rung)
 
+    def probe(self, run: KeySet, few: KeySet, rung: Rung) -> KeySet:
+        sets = self._on(rung, run), self._on(rung, few)
+        part = narrow_on_shards(*sets, rung=rung, devices=self._devices)
+        return self._sharded(part.keys, part.size, rung)
+
     @exactly
     def combine(self, first: KeySet, second: KeySet, keep_second: bool, rung: Rung) -> KeySet:
-        few, other = self._on(rung, first), self._on(rung, second)
-        if not keep_second and rung.should_probe(self.fullest(first), self.fullest(second)):
-            part = narrow_on_shards(other, few, rung=rung, devices=self._devices)
-            # Sizes from the host, as in every other call, so that one compilation serves all.
-            other = part._replace(size=np.asarray(part.size))
+        one, other = self._on(rung, first), self._on(rung, second)
         new, report = combine_on_shards(
-            few, other, np.bool_(keep_second), rung=rung, devices=self._devices
+            one, other, np.bool_(keep_second), rung=rung, devices=self._devices
         )
         return self._key_set(new, report, rung)
 
     def _key_set(self, keys: jax.Array, report: jax.Array, rung: Rung) -> KeySet:
-        tiles, left_over, collided, _ = np.asarray(report, np.int64).T
+        rows = np.asarray(report)
+        _, _, collided, _ = rows.T
         if collided.any():
             raise HashCollision
+        return self._sharded(keys, rows[:, :2], rung)
+
+    def _sharded(self, keys: jax.Array, sizes: Any, rung: Rung) -> KeySet:
+        tiles, left_over = np.asarray(sizes, np.int64).T
         counts = tiles * rung.config.tile_keys + left_over
         return KeySet(Shards(self._devices, keys, counts.tolist()))
 

@@ -41,14 +41,14 @@ class OneChip(PallasEngine):
         )
         return _key_set(outcome, rung)
 
+    def probe(self, run: KeySet, few: KeySet, rung: Rung) -> KeySet:
+        part = narrow(self._on(rung, run), self._on(rung, few), rung.config)
+        return KeySet(OnDevice(part.keys, count_of(part.size, rung.config)))
+
     @exactly
     def combine(self, first: KeySet, second: KeySet, keep_second: bool, rung: Rung) -> KeySet:
-        few, other = self._on(rung, first), self._on(rung, second)
-        if not keep_second and rung.should_probe(first.count, second.count):
-            part = narrow(other, few, rung.config)
-            # Sizes from the host, as in every other call, so that one compilation serves all.
-            other = part._replace(size=np.asarray(part.size))
-        return _key_set(combine(few, other, np.bool_(keep_second), rung.tiles, rung.config), rung)
+        one, other = self._on(rung, first), self._on(rung, second)
+        return _key_set(combine(one, other, np.bool_(keep_second), rung.tiles, rung.config), rung)
 
     def _on(self, rung: Rung, keys: KeySet) -> Tiled:
         planes = self._placer.place(keys, rung.config.shape(self._words, rung.tiles))

@@ -1,4 +1,4 @@
-"""Times searches under a memory limit and with checkpoints, and checks their targets.
+"""Times sorted searches under a memory limit and with checkpoints, and checks their targets.
 
     python bench/beyond_memory.py [--repeats N] [--large]
 
@@ -53,6 +53,7 @@ def _measure_here(
             result = cp.bfs(
                 graph,
                 engine="cpu",
+                method="sorted",
                 memory_limit=memory_limit,
                 checkpoint=folder if commits else None,
             )

@@ -20,7 +20,7 @@ MOST_SECONDS, MOST_BYTES = 300, 4e9
 
 def main() -> int:
     started = time.perf_counter()
-    result = cp.bfs(cp.families.rubik_cube(2, "fixed_HTM"), engine="pallas")
+    result = cp.bfs(cp.families.rubik_cube(2, "fixed_HTM"), engine="pallas", method="sorted")
     seconds = time.perf_counter() - started
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

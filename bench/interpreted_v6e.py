@@ -34,7 +34,7 @@ def main() -> int:
     published, tiles = PANCAKES[points]
     config = replace(tuned_config("v6e", 2), mode="interpreted")
     with mock.patch.object(ladder, "interpreted_ladder", lambda *_: [Rung(config, tiles)]):
-        result = cp.bfs(cp.families.pancake(points), engine="pallas")
+        result = cp.bfs(cp.families.pancake(points), engine="pallas", method="sorted")
     metrics, checks = result.metrics, result.metrics["checks"]
     print(result.layer_sizes)
     print(

@@ -8,7 +8,8 @@ from cayley_pallas.runtime.jax_devices import default_device
 
 
 def checked_on_the_cpu(graph):
-    return Search(graph.title, graph, tuple(cp.bfs(graph, engine="cpu").layer_sizes))
+    sizes = cp.bfs(graph, engine="cpu", method="sorted").layer_sizes
+    return Search(graph.title, graph, tuple(sizes))
 
 
 SMALL = [cp.families.lrx(8), cp.families.pancake(8), cp.families.pancake(9)]
@@ -26,6 +27,7 @@ def test_search(timed, benchmark, path, search):
         pytest.skip("too large for the interpreter")
     options = {
         "engine": "pallas" if path == "pallas" else "xla",
+        "method": "sorted",
         "max_diameter": None if search.completed else len(search.frontiers),
         "progress": False,
     }

@@ -81,7 +81,8 @@ def self_test(devices: Any = "all") -> float:
 
     started, chosen = time.perf_counter(), select_devices(devices)
     engine = preferred_engine(chosen)
-    sizes = bfs(families.pancake(6), engine=engine, devices=chosen, progress=False).layer_sizes
+    graph = families.pancake(6)
+    sizes = bfs(graph, engine=engine, method="sorted", devices=chosen, progress=False).layer_sizes
     if sizes != _PANCAKE_6:
         raise SelfCheckError(
             f"the {engine} engine gave pancake(6) the layers {sizes}, and not {_PANCAKE_6}"

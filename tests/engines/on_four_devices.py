@@ -27,6 +27,7 @@ from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.keysets.shards import Shards, Splitter, lowest_hashes
 from cayley_pallas.runtime.mesh import AXIS, SPLIT, on_each_device
 from tests.oracle import as_set, set_search
+from tests.sorted_method import sorted_bfs, sorted_layers
 
 FOUR = tuple(jax.devices())
 THREE = FOUR[:0:-1]  # not the default device, and not in JAX's order
@@ -35,7 +36,7 @@ ONES = 0xFFFFFFFF
 
 
 def assert_exact(graph, **options):
-    result = cp.bfs(graph, max_layer_size_to_store=None, **options)
+    result = sorted_bfs(graph, max_layer_size_to_store=None, **options)
     expected = set_search(graph.generators.tolist(), [graph.central_state.tolist()])
     assert [as_set(result.layers[d]) for d in range(len(result.layer_sizes))] == expected
     return result
@@ -61,7 +62,10 @@ def test_a_directed_graph_subtracts_many_layers():
 @slow
 def test_matrices_and_their_overflow():
     for graph in cp.families.heisenberg(modulo=3), cp.Graph.from_matrices([[[1 << 20]]]):
-        result, alone = cp.bfs(graph, engine="xla", devices="all"), cp.bfs(graph, engine="cpu")
+        result, alone = (
+            sorted_bfs(graph, engine="xla", devices="all"),
+            sorted_bfs(graph, engine="cpu"),
+        )
         assert (result.layer_sizes, result.stop_reason) == (alone.layer_sizes, alone.stop_reason)
     assert result.stop_reason == "overflow"
 
@@ -94,8 +98,8 @@ def test_a_memory_limit_that_the_shards_outgrow_is_kept_in_pieces():
 
 def test_a_checkpoint_resumes_on_another_number_of_devices(tmp_path):
     graph = cp.families.pancake(5)
-    cp.bfs(graph, engine="pallas", devices=THREE, checkpoint=tmp_path, max_diameter=3)
-    result = cp.bfs(graph, engine="xla", devices="all", checkpoint=tmp_path)
+    sorted_bfs(graph, engine="pallas", devices=THREE, checkpoint=tmp_path, max_diameter=3)
+    result = sorted_bfs(graph, engine="xla", devices="all", checkpoint=tmp_path)
     assert result.layer_sizes == [1, 4, 12, 35, 48, 20]
 
 
@@ -107,7 +111,7 @@ def on_devices():
 
 def test_layers_that_are_kept_do_not_pin_the_devices():
     graph, before, layers, held = cp.families.pancake(6), on_devices(), [], []
-    for layer in cp.bfs_layers(graph, engine="pallas", devices=THREE):
+    for layer in sorted_layers(graph, engine="pallas", devices=THREE):
         layers.append(layer)
         held.append(on_devices() - before)
     assert max(held) <= held[2] + held[2] // 10
@@ -140,7 +144,7 @@ def test_a_shard_that_loses_a_tile_is_found_out(monkeypatch):
 
     monkeypatch.setattr(ManyChips, "piece", piece)
     with pytest.raises(cp.SelfCheckError, match="layer 6, from the pallas engine"):
-        cp.bfs(cp.families.pancake(8), engine="pallas", devices=THREE)
+        sorted_bfs(cp.families.pancake(8), engine="pallas", devices=THREE)
 
 
 @pytest.mark.parametrize("engine", ["pallas", pytest.param("xla", marks=slow)])
@@ -151,7 +155,7 @@ def test_the_full_step_on_several_devices(monkeypatch, engine):
 
 def test_the_cpu_engine_refuses_several_devices():
     with pytest.raises(cp.InputError, match="not on 4 CPU devices"):
-        cp.bfs(cp.families.lrx(4), engine="cpu", devices="all")
+        sorted_bfs(cp.families.lrx(4), engine="cpu", devices="all")
 
 
 def test_place_splits_only_large_arrays():

@@ -10,6 +10,7 @@ from jax._src.lib import _jax
 
 import cayley_pallas as cp
 from cayley_pallas.keysets import shards
+from tests.sorted_method import sorted_bfs, sorted_layers
 
 port, process, folder = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 # JAX has no setting for the address of its CPU collectives, which would be the host's own.
@@ -34,21 +35,21 @@ report = {"hosts": cp.devices.report().platforms[0].hosts}
 three = jax.devices()[1:]  # One host has one of them, and the other two.
 for engine, n, devices in ("xla", 5, "all"), ("pallas", 8, three):
     graph = cp.families.pancake(n)
-    together = cp.bfs(graph, engine=engine, devices=devices, max_layer_size_to_store=None)
-    alone = cp.bfs(graph, engine="cpu", max_layer_size_to_store=None)
+    together = sorted_bfs(graph, engine=engine, devices=devices, max_layer_size_to_store=None)
+    alone = sorted_bfs(graph, engine="cpu", max_layer_size_to_store=None)
     report[engine] = [together.num_states, digest(together) == digest(alone)]
     report["checked"] = together.metrics["checks"]["steps"]
 
 # Only one host keeps the layers, so what frees them there must not wait for the other.
-layers = cp.bfs_layers(cp.families.pancake(6), engine="pallas", devices=three)
+layers = sorted_layers(cp.families.pancake(6), engine="pallas", devices=three)
 report["layers"] = [*map(len, list(layers) if process else layers)]
 
 options = {"engine": "xla", "devices": "all", "checkpoint": folder}
-cp.bfs(cp.families.pancake(5), max_diameter=2, **options)
-resumed = cp.bfs(cp.families.pancake(5), **options)
+sorted_bfs(cp.families.pancake(5), max_diameter=2, **options)
+resumed = sorted_bfs(cp.families.pancake(5), **options)
 report["resumed"] = [resumed.metrics["resumed_at"], resumed.layer_sizes]
 try:
-    cp.bfs(cp.families.pancake(5 + process), engine="xla", devices="all")
+    sorted_bfs(cp.families.pancake(5 + process), engine="xla", devices="all")
 except cp.InputError as error:
     report["disagreement"] = str(error)
 print(json.dumps(report))

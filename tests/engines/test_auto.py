@@ -11,13 +11,14 @@ import cayley_pallas as cp
 from cayley_pallas.engines import by_cost, choose, costs
 from cayley_pallas.engines.interface import Choice
 from cayley_pallas.runtime import hardware
+from tests.sorted_method import sorted_bfs
 
 GRAPH = cp.families.pancake(8)
 SIZES = [1, 7, 42, 251, 1191, 4281, 10561, 15011, 8520, 455]
 
 
 def search():
-    result = cp.bfs(GRAPH)
+    result = sorted_bfs(GRAPH)
     assert result.layer_sizes == SIZES
     return [step["engine"] for step in result.metrics["layers"]], result.metrics["layers"]
 
@@ -120,7 +121,7 @@ def test_a_search_changes_between_real_engines(monkeypatch, tmp_path):
     monkeypatch.setattr(by_cost, "timings_file", lambda: tmp_path / "timings")
     monkeypatch.setattr(by_cost.ByCost, "choose", alternate)
     graph = cp.families.lx(4)
-    mixed, plain = cp.bfs(graph), cp.bfs(graph, engine="cpu")
+    mixed, plain = sorted_bfs(graph), sorted_bfs(graph, engine="cpu")
     assert {step["engine"] for step in mixed.metrics["layers"]} == {"cpu", "xla"}
     np.testing.assert_equal(dict(mixed.layers), dict(plain.layers))
 

@@ -23,6 +23,7 @@ from cayley_pallas.runtime.failures import is_out_of_memory
 from tests.engines.stand_in import HBM
 from tests.search.faults import lost_tile
 from tests.search.test_memory_limit import assert_same
+from tests.sorted_method import sorted_bfs
 
 GRAPH = cp.families.pancake(7)
 NO_KEYS = np.zeros((2, 0), np.uint32)
@@ -68,8 +69,8 @@ def test_a_real_allocation_failure_is_recognised():
 @pytest.mark.parametrize("graph", [GRAPH, cp.families.lx(7)], ids=str)
 def test_a_device_out_of_memory_retries_in_smaller_pieces(device, error, engine, graph):
     device.errors = {"pallas": error}
-    result = cp.bfs(graph, engine=engine, max_layer_size_to_store=None)
-    assert_same(result, cp.bfs(graph, engine="cpu", max_layer_size_to_store=None))
+    result = sorted_bfs(graph, engine=engine, max_layer_size_to_store=None)
+    assert_same(result, sorted_bfs(graph, engine="cpu", max_layer_size_to_store=None))
     assert set(engines_of(result)) == {"pallas"}
     for size, step in zip(result.layer_sizes, result.metrics["layers"], strict=True):
         assert step["pieces"] >= size / device.most
@@ -89,9 +90,9 @@ def test_a_device_out_of_memory_retries_in_smaller_pieces(device, error, engine,
 def test_auto_falls_back_from_the_last_finished_layer(device, errors, last, caplog):
     device.errors = errors
     caplog.clear()
-    result = cp.bfs(GRAPH)
+    result = sorted_bfs(GRAPH)
     (warning,) = [record for record in caplog.records if record.levelno >= logging.WARNING]
-    assert_same(result, cp.bfs(GRAPH, engine="cpu"))
+    assert_same(result, sorted_bfs(GRAPH, engine="cpu"))
     assert engines_of(result) == ["pallas"] * 3 + [last] * 6
     assert [each["from"] for each in result.metrics["fallbacks"]] == list(errors)
     assert result.metrics["fallbacks"][-1]["to"] == last
@@ -104,24 +105,24 @@ def test_auto_falls_back_past_an_engine_that_cannot_be_built(device, monkeypatch
 
     with monkeypatch.context() as patch:
         patch.setattr(OneChip, "__init__", fail)
-        assert set(engines_of(cp.bfs(GRAPH))) == {"xla"}
+        assert set(engines_of(sorted_bfs(GRAPH))) == {"xla"}
     monkeypatch.setattr(OneDevice, "__init__", fail)
     device.errors = {"pallas": MOSAIC}
-    assert engines_of(cp.bfs(GRAPH))[-1] == "cpu"
+    assert engines_of(sorted_bfs(GRAPH))[-1] == "cpu"
 
 
 def test_a_device_with_no_memory_at_all(device):
     device.errors, device.most = {"pallas": HBM, "xla": HBM}, 0
-    assert set(engines_of(cp.bfs(GRAPH))) == {"cpu"}
+    assert set(engines_of(sorted_bfs(GRAPH))) == {"cpu"}
     with pytest.raises(cp.OutOfMemoryError, match=r"even one state.*Attempting to allocate"):
-        cp.bfs(GRAPH, engine="xla")
+        sorted_bfs(GRAPH, engine="xla")
 
 
 @pytest.mark.parametrize("engine", ["pallas", "xla"])
 def test_a_named_engine_raises_and_keeps_its_layers(device, engine):
     device.errors = {engine: MOSAIC}
     with pytest.raises(jax.errors.JaxRuntimeError, match="Mosaic") as caught:
-        cp.bfs(GRAPH, engine=engine)
+        sorted_bfs(GRAPH, engine=engine)
     assert caught.value.result.layer_sizes == [1, 6, 30, 149]
     assert caught.value.result.stop_reason == "failed"
 
@@ -129,12 +130,14 @@ def test_a_named_engine_raises_and_keeps_its_layers(device, engine):
 @pytest.mark.parametrize("wrong", [("pallas",), ("pallas", "xla")])
 def test_auto_falls_back_from_a_wrong_layer(device, wrong, tmp_path, caplog):
     device.wrong = wrong
-    result = cp.bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None)
-    assert_same(result, cp.bfs(GRAPH, engine="cpu", max_layer_size_to_store=None))
+    result = sorted_bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None)
+    assert_same(result, sorted_bfs(GRAPH, engine="cpu", max_layer_size_to_store=None))
     assert engines_of(result) == ["pallas"] * 5 + ["xla" if len(wrong) == 1 else "cpu"] * 4
     assert [each["from"] for each in result.metrics["fallbacks"]] == list(wrong)
     assert "SelfCheckError: the self-check failed on layer 6, from the pallas" in caplog.text
-    assert_same(result, cp.bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None))
+    assert_same(
+        result, sorted_bfs(GRAPH, checkpoint=tmp_path / "kept", max_layer_size_to_store=None)
+    )
 
 
 def test_a_device_is_blamed_even_if_the_cpu_took_the_last_piece(machine, monkeypatch):
@@ -145,7 +148,7 @@ def test_a_device_is_blamed_even_if_the_cpu_took_the_last_piece(machine, monkeyp
     monkeypatch.setattr(ByCost, "choose", by_size)
     monkeypatch.setattr(CpuEngine, "most_states", lambda _: 400)
     monkeypatch.setattr(Spiller, "bring_in", lambda _, sets: sets[0].count != 1357)
-    result = cp.bfs(GRAPH)
+    result = sorted_bfs(GRAPH)
     assert result.num_states == 5040
     assert [each["from"] for each in result.metrics["fallbacks"]] == ["pallas"]
 
@@ -165,7 +168,7 @@ def test_a_set_that_moves_frees_its_copy_on_the_device():
 
 
 def test_an_overflow_is_no_failure_of_the_device(device):
-    result = cp.bfs(cp.Graph.from_matrices([[[2**20]]]))
+    result = sorted_bfs(cp.Graph.from_matrices([[[2**20]]]))
     assert (result.stop_reason, result.metrics["fallbacks"]) == ("overflow", [])
 
 
@@ -183,7 +186,7 @@ def test_a_failed_call_lets_go_of_its_arrays_at_once(machine, eager, error):
     machine.before = before
     gc.disable()
     try:
-        cp.bfs(GRAPH, max_diameter=1)
+        sorted_bfs(GRAPH, max_diameter=1)
     finally:
         gc.enable()
     assert alive == [False]

@@ -22,6 +22,7 @@ from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.keysets.on_device import OnDevice
 from cayley_pallas.runtime.pointers import Buffer
 from cayley_pallas.runtime.threads import run_tasks
+from tests.sorted_method import sorted_bfs
 
 ONES = 0xFFFFFFFF
 
@@ -126,7 +127,7 @@ def test_integer_entries_are_exact_or_refused(row, column, fits):
     matrix = np.eye(len(row), dtype=np.int64)
     matrix[0] = row
     graph = cp.Graph.from_matrices([matrix], 0, column)
-    result = cp.bfs(graph, max_diameter=1, engine="cpu")
+    result = sorted_bfs(graph, max_diameter=1, engine="cpu")
     assert result.stop_reason == ("max_diameter" if fits else "overflow")
     if fits:
         assert result.last_layer[0, 0] == sum(a * b for a, b in zip(row, column, strict=True))
@@ -213,7 +214,7 @@ def test_a_pool_for_billions_of_keys_has_little_slack():
 
 
 def sizes_of_pancake_9(_=None):
-    return cp.bfs(cp.families.pancake(9), engine="cpu").layer_sizes
+    return sorted_bfs(cp.families.pancake(9), engine="cpu").layer_sizes
 
 
 def test_searches_on_threads_and_after_a_fork():

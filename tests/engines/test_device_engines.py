@@ -22,6 +22,7 @@ from cayley_pallas.graphs.space import search_space
 from cayley_pallas.keysets.keyset import KeySet, key_set
 from tests.kernels.support import binary_action, config, random_keys
 from tests.oracle import as_set, set_search
+from tests.sorted_method import sorted_bfs
 
 SMALL = config(1, 8, compare_all_words=False)
 TILE = SMALL.tile_keys
@@ -136,10 +137,10 @@ def test_a_second_graph_of_the_same_shape_compiles_nothing(engine):
     jax.clear_caches()
     jax.monitoring.register_event_duration_secs_listener(record)
     try:
-        first = cp.bfs(cp.families.lrx(7), engine=engine)
+        first = sorted_bfs(cp.families.lrx(7), engine=engine)
         assert 0 < len(compilations) <= 6 < first.diameter / 3
         compilations.clear()
-        second = cp.bfs(cp.families.top_spin(6), engine=engine)
+        second = sorted_bfs(cp.families.top_spin(6), engine=engine)
     finally:
         jax.monitoring.unregister_event_duration_listener(record)
     assert second.num_states == 720

@@ -15,6 +15,7 @@ from cayley_pallas.keysets.keyset import key_set
 from tests.engines.stand_in import HBM, V5E_BYTES, Chip
 from tests.engines.test_cpu import identities
 from tests.search import faults
+from tests.sorted_method import sorted_bfs, sorted_layers
 
 
 def top_tiles(machine, in_use):
@@ -42,7 +43,7 @@ def test_after_running_out_of_memory_the_capacity_is_lower(machine):
             raise type(HBM)(*HBM.args)
 
     machine.before = before
-    result = cp.bfs(cp.families.pancake(7), engine="pallas")
+    result = sorted_bfs(cp.families.pancake(7), engine="pallas")
     assert result.num_states == 5040
     assert list(dict.fromkeys(rung.tiles for rung in machine.rungs)) == [71, 35, 17]
     assert {step["pieces"] for step in result.metrics["layers"]} == {1}
@@ -52,17 +53,17 @@ def test_after_running_out_of_memory_the_capacity_is_lower(machine):
 def test_layers_that_outlive_their_use_leave_the_device(how):
     graph, layers = cp.families.lrx(4), []
     if how == "listed":
-        layers = list(cp.bfs_layers(graph, engine="xla"))
+        layers = list(sorted_layers(graph, engine="xla"))
     elif how == "abandoned":
-        for layer in cp.bfs_layers(graph, engine="xla"):
+        for layer in sorted_layers(graph, engine="xla"):
             layers.append(layer)
             if layer.depth == 4:
                 break
     else:
-        cp.bfs(graph, engine="xla", stop_condition=layers.append)
+        sorted_bfs(graph, engine="xla", stop_condition=layers.append)
     gc.collect()
     assert len(layers) > 4 and not any(x._keys.place.on_device for x in layers)
-    expected = cp.bfs(graph, engine="cpu").layers
+    expected = sorted_bfs(graph, engine="cpu").layers
     for layer in layers:
         np.testing.assert_array_equal(layer.states, expected[layer.depth])
 

@@ -18,6 +18,7 @@ from cayley_pallas.reference.many import Searches, step_many
 from cayley_pallas.reference.step import step
 from cayley_pallas.solving.beam import jitted_step as device_step
 from tests.kernels.support import ALL_ONES, binary_action, in_order, random_keys
+from tests.sorted_method import sorted_bfs
 
 SORT = re.compile(
     r'"stablehlo\.sort"\(([^)]*)\).*?\^bb0\([^\n]*\n(.*?)\n\s*\}\) : \(([^)]*)\)', re.S
@@ -93,6 +94,7 @@ def test_a_search_with_the_gpu_forms(monkeypatch):
     monkeypatch.setattr(jax.lax, "platform_dependent", lambda *arrays, cuda, **_: cuda(*arrays))
     jax.clear_caches()
     try:
-        assert cp.bfs(cp.families.pancake(5), engine="xla").layer_sizes == [1, 4, 12, 35, 48, 20]
+        result = sorted_bfs(cp.families.pancake(5), engine="xla")
+        assert result.layer_sizes == [1, 4, 12, 35, 48, 20]
     finally:
         jax.clear_caches()

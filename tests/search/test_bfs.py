@@ -9,6 +9,7 @@ import cayley_pallas as cp
 from cayley_pallas.engines.history import History
 from cayley_pallas.keysets.keyset import key_set
 from tests.oracle import as_set, set_search
+from tests.sorted_method import sorted_bfs
 
 ENGINES = ["cpu", "xla", "pallas"]
 LRX_5 = cp.families.lrx(5)
@@ -32,7 +33,7 @@ def searches(draw):
 @given(searches())
 def test_every_layer_equals_that_of_a_set_search(engine, search):
     generators, starts = search
-    result = cp.bfs(
+    result = sorted_bfs(
         cp.Graph(generators), start_states=starts, max_layer_size_to_store=None, engine=engine
     )
     expected = set_search(generators, starts)
@@ -44,7 +45,9 @@ def test_every_layer_equals_that_of_a_set_search(engine, search):
 @pytest.mark.parametrize("engine", ENGINES[1:])
 def test_engines_give_the_same_states_in_the_same_order(engine):
     graph = cp.families.lx(7)
-    ours, on_cpu = (cp.bfs(graph, max_layer_size_to_store=None, engine=e) for e in (engine, "cpu"))
+    ours, on_cpu = (
+        sorted_bfs(graph, max_layer_size_to_store=None, engine=e) for e in (engine, "cpu")
+    )
     assert ours.layer_sizes == on_cpu.layer_sizes
     for depth, states in on_cpu.layers.items():
         np.testing.assert_array_equal(ours.layers[depth], states)
@@ -54,10 +57,10 @@ def test_engines_give_the_same_states_in_the_same_order(engine):
     "engine", ["cpu", "xla", pytest.param("pallas", marks=pytest.mark.exhaustive)]
 )
 def test_states_that_are_complements_of_each_other_stay_apart(engine):
-    pancake = cp.bfs(cp.families.pancake(64), max_diameter=2, engine=engine)
+    pancake = sorted_bfs(cp.families.pancake(64), max_diameter=2, engine=engine)
     assert pancake.layer_sizes == [1, 63, 3906]
     ring = cp.families.lrx(65).with_central_state([i % 2 for i in range(65)])
-    assert cp.bfs(ring, max_diameter=6, engine=engine).layer_sizes == [1, 3, 3, 6, 10, 13, 22]
+    assert sorted_bfs(ring, max_diameter=6, engine=engine).layer_sizes == [1, 3, 3, 6, 10, 13, 22]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -65,14 +68,14 @@ def test_states_that_are_complements_of_each_other_stay_apart(engine):
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.int32, np.uint32])
 def test_start_states_of_any_integer_type(engine, array, dtype):
     start = array(range(12), dtype)
-    result = cp.bfs(cp.families.lrx(12), start_states=start, max_diameter=3, engine=engine)
+    result = sorted_bfs(cp.families.lrx(12), start_states=start, max_diameter=3, engine=engine)
     assert result.layer_sizes == [1, 3, 6, 12]
 
 
 @pytest.mark.parametrize("engine", ["xla", pytest.param("pallas", marks=pytest.mark.slow)])
 def test_x64_changes_nothing(engine):
     with jax.enable_x64(True):
-        assert cp.bfs(LRX_5, engine=engine).layer_sizes == LRX_5_SIZES
+        assert sorted_bfs(LRX_5, engine=engine).layer_sizes == LRX_5_SIZES
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 import cayley_pallas as cp
 from tests.oracle import as_set, shared_cases
 from tests.search.hard_cases import CASES, fits_64_bits
+from tests.sorted_method import sorted_bfs
 
 
 def cost(case, engine):
@@ -42,13 +43,13 @@ def test_hard_case(case, engine):
     options = {"start_states": case.starts, "max_diameter": case.max_diameter, "engine": engine}
     if engine == "pallas" and case.modulo == 0:
         with pytest.raises(cp.InputError, match="modulus"):
-            cp.bfs(case.graph(), **options)
+            sorted_bfs(case.graph(), **options)
         return
     if case.formula:
-        assert cp.bfs(case.graph(), **options).layer_sizes == case.formula
+        assert sorted_bfs(case.graph(), **options).layer_sizes == case.formula
         return
 
-    result = cp.bfs(case.graph(), max_layer_size_to_store=None, **options)
+    result = sorted_bfs(case.graph(), max_layer_size_to_store=None, **options)
 
     layers = list(takewhile(fits_64_bits, case.layers)) if case.modulo == 0 else case.layers
     assert result.layer_sizes == [len(layer) for layer in layers]
@@ -70,10 +71,10 @@ def test_shared_case(case, engine):
     options = {name: case.get(name) for name in ("start_states", "max_diameter")}
     if engine == "pallas" and case.get("modulo") == 0:
         with pytest.raises(cp.InputError, match="modulus"):
-            cp.bfs(graph, engine=engine, **options)
+            sorted_bfs(graph, engine=engine, **options)
         return
 
-    result = cp.bfs(graph, engine=engine, **options)
+    result = sorted_bfs(graph, engine=engine, **options)
 
     if case.get("may_refuse") and result.stop_reason == "overflow":
         assert result.layer_sizes == case["layer_sizes"][: len(result.layer_sizes)]

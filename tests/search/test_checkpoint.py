@@ -16,6 +16,7 @@ import cayley_pallas as cp
 from cayley_pallas.cli.main import main
 from cayley_pallas.search import checkpoint, checkpoint_files
 from tests.search.test_memory_limit import SHEAR, assert_same
+from tests.sorted_method import sorted_bfs
 
 LRX = cp.families.lrx(7)
 GRAPHS = [LRX, cp.families.lx(7), cp.families.lx(9), cp.Graph.from_matrices(SHEAR, 11)]
@@ -43,8 +44,8 @@ def committed(folder):
 @pytest.mark.parametrize("graph", GRAPHS, ids=str)
 def test_going_deeper_each_time(graph, tmp_path):
     for before, depth in zip([None, 0, 1, 9, 9], [0, 1, 9, 9, None], strict=True):
-        result = cp.bfs(graph, max_diameter=depth, checkpoint=tmp_path)
-        assert_same(result, cp.bfs(graph, max_diameter=depth))
+        result = sorted_bfs(graph, max_diameter=depth, checkpoint=tmp_path)
+        assert_same(result, sorted_bfs(graph, max_diameter=depth))
         assert result.metrics["resumed_at"] == before
         assert all(step["depth"] > (before or 0) for step in result.metrics["layers"])
 
@@ -78,10 +79,10 @@ def test_a_stop_condition_stops_at_the_same_layer_again(tmp_path):
 def test_resuming_on_another_engine_and_in_little_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint_files, "BLOCK_WORDS", 1000)
     graph, options = cp.families.pancake(8), {"max_layer_size_to_store": None}
-    cp.bfs(graph, checkpoint=tmp_path, engine="xla", max_diameter=2, **options)
-    cp.bfs(graph, checkpoint=tmp_path, memory_limit="100kB", max_diameter=7, **options)
-    result = cp.bfs(graph, checkpoint=tmp_path, memory_limit="200kB", **options)
-    assert_same(result, cp.bfs(graph, **options))
+    sorted_bfs(graph, checkpoint=tmp_path, engine="xla", max_diameter=2, **options)
+    sorted_bfs(graph, checkpoint=tmp_path, memory_limit="100kB", max_diameter=7, **options)
+    result = sorted_bfs(graph, checkpoint=tmp_path, memory_limit="200kB", **options)
+    assert_same(result, sorted_bfs(graph, **options))
 
 
 def test_the_format_is_as_documented(tmp_path):

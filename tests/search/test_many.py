@@ -8,6 +8,7 @@ from cayley_pallas.engines.xla import batch
 from cayley_pallas.graphs.setups import batches, setups_of
 from cayley_pallas.graphs.space import search_space
 from tests.oracle import set_search, shared_cases
+from tests.sorted_method import sorted_bfs, sorted_many
 
 SHEAR = [[[1, 1], [0, 1]], [[1, 0], [1, 1]]]
 
@@ -37,7 +38,7 @@ def mixed_graphs():
 def assert_equal_to_separate_searches(graphs, results, **options):
     assert len(results) == len(graphs)
     for graph, result in zip(graphs, results, strict=True):
-        alone = cp.bfs(graph, engine="cpu", **options)
+        alone = sorted_bfs(graph, engine="cpu", **options)
         assert result.graph is graph
         assert (result.layer_sizes, result.stop_reason) == (alone.layer_sizes, alone.stop_reason)
         assert list(result.layers) == list(alone.layers)
@@ -75,7 +76,7 @@ def test_a_sweep_against_a_search_over_sets():
 
 def test_graphs_that_fill_or_outgrow_a_core():
     graphs = [cp.families.pancake(9)] * 7 + [cp.families.lrx(10)] + [cp.families.lrx(9)] * 17
-    results = cp.bfs_many(graphs, max_diameter=30)
+    results = sorted_many(graphs, max_diameter=30)
     assert_equal_to_separate_searches(graphs[6:9], results[6:9], max_diameter=30)
     assert all(result.layer_sizes == results[8].layer_sizes for result in results[8:])
     on_one_core = ["one core" in result.metrics["layers"][0]["reason"] for result in results]
@@ -89,8 +90,8 @@ def test_shared_cases(case):
     graph, depth = cp.Graph(case["generators"], starts[0]), case.get("max_diameter")
     expected = case["layer_sizes"]
     if len(starts) > 1:
-        expected = cp.bfs(graph, max_diameter=depth).layer_sizes
-    assert cp.bfs_many([graph], max_diameter=depth)[0].layer_sizes == expected
+        expected = sorted_bfs(graph, max_diameter=depth).layer_sizes
+    assert sorted_many([graph], max_diameter=depth)[0].layer_sizes == expected
 
 
 @pytest.mark.parametrize("options", [OPTIONS[0], OPTIONS[1], OPTIONS[3], OPTIONS[6]])
@@ -98,7 +99,7 @@ def test_one_compiled_step_serves_a_batch(options, monkeypatch):
     calls, step_many = [], batch.step_many
     monkeypatch.setattr(batch, "step_many", lambda *args: calls.append(1) or step_many(*args))
     graphs = [*random_graphs(3, 6, 3), cp.families.lrx(5), cp.families.coxeter(5)]
-    results = cp.bfs_many(graphs, engine="xla", **options)
+    results = sorted_many(graphs, engine="xla", **options)
     assert_equal_to_separate_searches(graphs, results, **options)
     assert len(calls) == max(len(result.metrics["layers"]) for result in results)
     assert all(step["engine"] == "xla" for r in results for step in r.metrics["layers"])
@@ -106,7 +107,7 @@ def test_one_compiled_step_serves_a_batch(options, monkeypatch):
 
 def test_a_batch_of_matrix_groups_with_different_moduli():
     graphs = [cp.Graph.from_matrices(SHEAR, modulo) for modulo in (5, 6, 7)]
-    assert_equal_to_separate_searches(graphs, cp.bfs_many(graphs, engine="xla"))
+    assert_equal_to_separate_searches(graphs, sorted_many(graphs, engine="xla"))
 
 
 @pytest.mark.slow
@@ -115,7 +116,7 @@ def test_a_graph_that_outgrows_its_segment(room, monkeypatch):
     monkeypatch.setattr(batch, "_MAX_WORDS", room)
     graphs = [cp.families.lrx(4), cp.families.pancake(8), cp.families.coxeter(6)]
     graphs.append(cp.Graph(graphs[1].generators[2:]))
-    results = cp.bfs_many(graphs, engine="xla", max_diameter=6)
+    results = sorted_many(graphs, engine="xla", max_diameter=6)
     assert_equal_to_separate_searches(graphs, results, max_diameter=6)
 
 

@@ -20,6 +20,7 @@ from cayley_pallas.keysets.blocks import SpillFile
 from cayley_pallas.keysets.spiller import Spiller
 from cayley_pallas.runtime import budget, host_memory
 from tests.engines.test_cpu import identities, random_keys, without
+from tests.sorted_method import sorted_bfs, sorted_layers
 
 SHEAR = [[[1, 1], [0, 1]], [[1, 0], [1, 1]]]
 
@@ -49,8 +50,8 @@ def assert_same(result, expected):
 )
 def test_the_same_layers_in_little_memory(graph, limit, depth, spill_folder):
     options = {"max_diameter": depth, "max_layer_size_to_store": None}
-    result = cp.bfs(graph, memory_limit=limit, **options)
-    assert_same(result, cp.bfs(graph, **options))
+    result = sorted_bfs(graph, memory_limit=limit, **options)
+    assert_same(result, sorted_bfs(graph, **options))
     assert result.metrics["spilled_bytes"] > 0
     assert max(step["pieces"] for step in result.metrics["layers"]) > 1
     assert not os.listdir(spill_folder)
@@ -60,8 +61,8 @@ def test_the_same_layers_in_little_memory(graph, limit, depth, spill_folder):
 @pytest.mark.parametrize(("engine", "limit"), [("xla", "400kB"), ("pallas", "100kB")])
 def test_device_engines_spill_too(engine, limit):
     graph, options = cp.families.pancake(8), {"max_diameter": 6, "max_layer_size_to_store": None}
-    result = cp.bfs(graph, engine=engine, memory_limit=limit, **options)
-    assert_same(result, cp.bfs(graph, **options))
+    result = sorted_bfs(graph, engine=engine, memory_limit=limit, **options)
+    assert_same(result, sorted_bfs(graph, **options))
     assert {step["engine"] for step in result.metrics["layers"]} == {engine}
     assert result.metrics["layers"][-1]["pieces"] > 1
 
@@ -76,11 +77,11 @@ def test_what_is_allocated_stays_under_the_limit(graph, monkeypatch):
             self._array = np.empty(size + 64, np.uint8)
         return (self._array.ctypes.data + 63) & -64
 
-    cp.bfs(cp.families.lx(9), memory_limit="1MB")  # Load the code first.
+    sorted_bfs(cp.families.lx(9), memory_limit="1MB")  # Load the code first.
     monkeypatch.setattr(Buffer, "reserve", reserve_exactly)
     tracemalloc.start()
     try:
-        result = cp.bfs(graph, memory_limit="12MB", max_layer_size_to_store=None)
+        result = sorted_bfs(graph, memory_limit="12MB", max_layer_size_to_store=None)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -90,7 +91,7 @@ def test_what_is_allocated_stays_under_the_limit(graph, monkeypatch):
 
 def test_a_result_with_layers_on_disk_can_be_used_and_saved(tmp_path):
     graph = cp.families.pancake(8)
-    result = cp.bfs(graph, memory_limit="100kB", max_layer_size_to_store=None)
+    result = sorted_bfs(graph, memory_limit="100kB", max_layer_size_to_store=None)
     gc.collect()
     result.save(tmp_path / "result.cpr")
     assert_same(cp.load_result(tmp_path / "result.cpr"), result)
@@ -99,8 +100,8 @@ def test_a_result_with_layers_on_disk_can_be_used_and_saved(tmp_path):
 
 def test_layers_come_lazily_and_stay_readable():
     graph = cp.families.pancake(8)
-    expected = cp.bfs(graph, max_layer_size_to_store=None).layers
-    layers = list(cp.bfs_layers(graph, memory_limit="100kB"))
+    expected = sorted_bfs(graph, max_layer_size_to_store=None).layers
+    layers = list(sorted_layers(graph, memory_limit="100kB"))
     assert [layer.depth for layer in layers] == list(expected)
     for layer in layers:
         parts = list(layer.chunks(1000))
@@ -131,7 +132,7 @@ def test_temporary_files_are_closed_with_their_layers(spill_folder):
         targets = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
         return sum(target.startswith(str(spill_folder)) for target in targets)
 
-    layers = cp.bfs_layers(cp.families.pancake(8), memory_limit="100kB")
+    layers = sorted_layers(cp.families.pancake(8), memory_limit="100kB")
     for _ in range(8):
         next(layers)
     assert 0 < open_files() < 5
@@ -143,7 +144,7 @@ def test_temporary_files_are_closed_with_their_layers(spill_folder):
 def test_a_spill_that_fails_keeps_the_finished_layers(monkeypatch, tmp_path):
     monkeypatch.setenv("CAYLEY_PALLAS_SPILL_DIR", str(tmp_path / "absent"))
     with pytest.raises(OSError, match=r"cannot spill to .*absent.*SPILL_DIR") as caught:
-        cp.bfs(cp.families.pancake(8), memory_limit="100kB")
+        sorted_bfs(cp.families.pancake(8), memory_limit="100kB")
     assert caught.value.result.layer_sizes[:5] == [1, 7, 42, 251, 1191]
 
 
@@ -248,7 +249,8 @@ def test_the_default_limit_is_a_share_of_the_available_memory(monkeypatch, tmp_p
 
 
 def test_the_command_line(capsys):
-    assert main(["bfs", "pancake", "8", "--memory-limit", "100kB", "--json"]) == 0
+    command = ["bfs", "pancake", "8", "--method", "sorted", "--memory-limit"]
+    assert main([*command, "100kB", "--json"]) == 0
     assert sum(json.loads(capsys.readouterr().out)["layer_sizes"]) == 40320
-    assert main(["bfs", "pancake", "8", "--memory-limit", "2"]) == 2
+    assert main([*command, "2"]) == 2
     assert "give a unit" in capsys.readouterr().err

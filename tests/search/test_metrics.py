@@ -8,11 +8,12 @@ import cayley_pallas as cp
 from cayley_pallas.runtime import jax_runtime, timing
 from cayley_pallas.runtime.timing import CompileTotals
 from cayley_pallas.search.metrics import summarise
+from tests.sorted_method import sorted_bfs
 
 
 @pytest.mark.parametrize("engine", ["cpu", "xla"])
 def test_metrics_describe_each_step(engine):
-    result = cp.bfs(cp.families.lrx(4), engine=engine)
+    result = sorted_bfs(cp.families.lrx(4), engine=engine)
     metrics, steps = result.metrics, result.metrics["layers"]
     assert json.loads(json.dumps(metrics, allow_nan=False)) == metrics
     assert [step["depth"] for step in steps] == [1, 2, 3, 4, 5, 6, 7]
@@ -45,7 +46,7 @@ def test_nested_tracing_is_counted_once():
 
 
 def test_peak_memory_covers_the_layers_and_their_candidates():
-    step = cp.bfs(cp.families.lrx(10), engine="cpu", max_diameter=25).metrics["layers"][-1]
+    step = sorted_bfs(cp.families.lrx(10), engine="cpu", max_diameter=25).metrics["layers"][-1]
     keys = step["candidates"] + step["visited"] + step["new_states"]
     assert 8 * keys < step["peak_memory_bytes"] < 4 * 8 * keys
 

@@ -96,7 +96,8 @@ def test_the_command_line_prints_what_is_finished():
         "import logging, sys; from cayley_pallas.cli.main import main;"
         "logging.basicConfig(level=logging.INFO); sys.exit(main())"
     )
-    command = [sys.executable, "-c", script, "bfs", "pancake", "14", "--memory-limit", "200MB"]
+    arguments = ["bfs", "pancake", "14", "--method", "sorted", "--memory-limit", "200MB"]
+    command = [sys.executable, "-c", script, *arguments]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=Path(cp.__file__).parents[1], **options) as search:
         try:

@@ -17,6 +17,7 @@ from cayley_pallas.selfcheck import steps as step_checks
 from cayley_pallas.selfcheck.steps import Sampling
 from tests.oracle import shared_cases
 from tests.search import faults
+from tests.sorted_method import sorted_bfs, sorted_layers, sorted_many
 
 GRAPH = cp.families.pancake(10)
 SIZES = [1, 9, 72, 575, 3963, 22825, 106461, 377863, 919365, 1309756, 814678, 73232]
@@ -45,24 +46,24 @@ def test_a_fault_is_found_in_its_own_layer(monkeypatch, tmp_path, fault):
     with monkeypatch.context() as patch:
         faults.inject(patch, CpuEngine, fault, frontier_size=SIZES[7], tile=1 << 14)
         with pytest.raises(cp.SelfCheckError, match=FINDINGS[fault]) as caught:
-            cp.bfs(GRAPH, checkpoint=tmp_path)
+            sorted_bfs(GRAPH, checkpoint=tmp_path)
     assert "layer 8, from the cpu engine" in str(caught.value)
     assert (caught.value.result.layer_sizes, caught.value.result.stop_reason) == (
         SIZES[:8],
         "failed",
     )
 
-    resumed = cp.bfs(GRAPH, checkpoint=tmp_path)
+    resumed = sorted_bfs(GRAPH, checkpoint=tmp_path)
     assert (resumed.metrics["resumed_at"], resumed.layer_sizes) == (7, SIZES)
 
 
 def test_a_state_with_no_parent_is_found_on_a_directed_graph(monkeypatch):
     graph = cp.families.lx(7)
     monkeypatch.setattr(step_checks, "ON_CPU", Sampling(1, 1, 64))
-    size = cp.bfs(graph).layer_sizes[12]
+    size = sorted_bfs(graph).layer_sizes[12]
     faults.inject(monkeypatch, CpuEngine, faults.a_layer_too_far, frontier_size=size)
     with pytest.raises(cp.SelfCheckError, match=r"layer 13.*no neighbour in the layer before"):
-        cp.bfs(graph)
+        sorted_bfs(graph)
 
 
 @pytest.mark.parametrize("fault", [faults.lost_tile, faults.repeated_tile])
@@ -72,14 +73,14 @@ def test_one_small_tile_of_hundreds_is_missed_by_no_seed(monkeypatch, fault):
     for seed in range(5):
         monkeypatch.setattr(np.random, "default_rng", lambda _, seed=seed: default_rng(seed))
         with pytest.raises(cp.SelfCheckError, match=f"layer 8.*{FINDINGS[fault]}"):
-            cp.bfs(GRAPH)
+            sorted_bfs(GRAPH)
 
 
 @pytest.mark.parametrize("fault", [faults.lost_tile, faults.wrong_generator])
 def test_a_named_device_engine_raises(monkeypatch, fault):
     faults.inject(monkeypatch, OneDevice, fault, frontier_size=1357, tile=256)
     with pytest.raises(cp.SelfCheckError, match=f"layer 6, from the xla engine.*{LOST}") as caught:
-        cp.bfs(cp.families.pancake(7), engine="xla")
+        sorted_bfs(cp.families.pancake(7), engine="xla")
     assert caught.value.result.layer_sizes == [1, 6, 30, 149, 543, 1357]
 
 
@@ -88,18 +89,18 @@ def test_a_device_too_full_for_the_check_is_checked_on_the_host(monkeypatch):
         raise ValueError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate")
 
     monkeypatch.setattr(OnDevice, "contains", contains)
-    result = cp.bfs(cp.families.pancake(7), engine="xla")
+    result = sorted_bfs(cp.families.pancake(7), engine="xla")
     assert (result.num_states, result.metrics["checks"]["steps"]) == (5040, 3)
 
 
 def test_matrices_are_checked(monkeypatch, every_step):
     graph = cp.Graph.from_matrices([[[1, 1], [0, 1]], [[1, 0], [1, 1]]], 17).with_inverses()
-    result = cp.bfs(graph)
+    result = sorted_bfs(graph)
     assert result.metrics["layers"][8]["checks"] == EVERYTHING
     size = result.layer_sizes[8]
     faults.inject(monkeypatch, CpuEngine, faults.short_plane, frontier_size=size, tile=1)
     with pytest.raises(cp.SelfCheckError, match=r"layer 9.*decode to no state"):
-        cp.bfs(graph)
+        sorted_bfs(graph)
 
 
 def test_a_step_in_pieces_is_checked(monkeypatch):
@@ -111,9 +112,9 @@ def test_a_step_in_pieces_is_checked(monkeypatch):
 
     losing.on = False
     monkeypatch.setattr(CpuEngine, "join", losing)
-    for layer in cp.bfs_layers(GRAPH, memory_limit="10MB", max_diameter=7):
+    for layer in sorted_layers(GRAPH, memory_limit="10MB", max_diameter=7):
         assert len(layer) == SIZES[layer.depth]
-    layers = cp.bfs_layers(GRAPH, memory_limit="10MB")
+    layers = sorted_layers(GRAPH, memory_limit="10MB")
     with pytest.raises(cp.SelfCheckError, match=f"layer 8.*{LOST}"):
         for layer in layers:
             losing.on = layer.depth == 7
@@ -132,7 +133,7 @@ def test_a_wrong_merge_of_the_history_is_found(monkeypatch, every_step, fault, f
 
     monkeypatch.setattr(CpuEngine, "union", union)
     with pytest.raises(cp.SelfCheckError, match=f"a merge of layers.*{finding}"):
-        cp.bfs(cp.families.lx(9))
+        sorted_bfs(cp.families.lx(9))
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -151,16 +152,16 @@ def test_no_search_resumes_from_a_frontier_that_is_wrong(monkeypatch, tmp_path, 
             Checkpoint, "commit_if_due", Checkpoint.commit if committed else lambda _: None
         )
         with pytest.raises(cp.SelfCheckError, match="failed on layer 7: some of its keys"):
-            cp.bfs(GRAPH, checkpoint=tmp_path)
+            sorted_bfs(GRAPH, checkpoint=tmp_path)
     if committed:
         with pytest.raises(cp.CheckpointError, match=r"marked as unusable.*layer 7"):
-            cp.bfs(GRAPH, checkpoint=tmp_path, max_diameter=7)
+            sorted_bfs(GRAPH, checkpoint=tmp_path, max_diameter=7)
     else:
-        assert cp.bfs(GRAPH, checkpoint=tmp_path).metrics["resumed_at"] is None
+        assert sorted_bfs(GRAPH, checkpoint=tmp_path).metrics["resumed_at"] is None
 
 
 def test_the_metrics_say_what_was_checked():
-    metrics = cp.bfs(GRAPH).metrics
+    metrics = sorted_bfs(GRAPH).metrics
     assert [step["checks"] for step in metrics["layers"]] == [[]] * 7 + [EVERYTHING] * 4 + [[]]
     checks = metrics["checks"]
     assert (checks["steps"], checks["samples"], checks["total"]) == (4, 4 * 64, "group order")
@@ -169,7 +170,7 @@ def test_the_metrics_say_what_was_checked():
 
 def test_the_command_line_prints_the_good_layers_and_fails(monkeypatch, capsys):
     faults.inject(monkeypatch, CpuEngine, faults.repeated_tile, frontier_size=SIZES[7])
-    assert main(["bfs", "pancake", "10", "--json"]) == 1
+    assert main(["bfs", "pancake", "10", "--method", "sorted", "--json"]) == 1
     printed = capsys.readouterr()
     assert json.loads(printed.out)["layer_sizes"] == SIZES[:8]
     assert "error: the self-check failed on layer 8" in printed.err
@@ -177,7 +178,7 @@ def test_the_command_line_prints_the_good_layers_and_fails(monkeypatch, capsys):
 
 def test_a_batch_is_checked(monkeypatch):
     graphs = [cp.families.pancake(7)] * 2
-    assert cp.bfs_many(graphs, engine="xla")[0].metrics["layers"][5]["checks"] == EVERYTHING
+    assert sorted_many(graphs, engine="xla")[0].metrics["layers"][5]["checks"] == EVERYTHING
     real = batch.Batch.step
 
     def halved(self, stopped):
@@ -187,7 +188,7 @@ def test_a_batch_is_checked(monkeypatch):
 
     monkeypatch.setattr(batch.Batch, "step", halved)
     with pytest.raises(cp.SelfCheckError, match=f"layer 6.*{LOST}"):
-        cp.bfs_many(graphs, engine="xla")
+        sorted_many(graphs, engine="xla")
 
 
 AWKWARD = {
@@ -217,7 +218,7 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 def test_no_false_alarm(every_step, name):
     graph, starts = AWKWARD[name]
-    result = cp.bfs(graph, start_states=starts, max_diameter=40)
+    result = sorted_bfs(graph, start_states=starts, max_diameter=40)
     assert result.metrics["checks"]["steps"] == len(result.metrics["layers"]) > 0
 
 
@@ -225,5 +226,5 @@ def test_no_false_alarm(every_step, name):
 def test_no_false_alarm_on_the_hard_cases(every_step, case):
     graph = cp.Graph(case["generators"], case.get("central_state"))
     depth = min(case.get("max_diameter", 99), 99)
-    result = cp.bfs(graph, start_states=case.get("start_states"), max_diameter=depth)
+    result = sorted_bfs(graph, start_states=case.get("start_states"), max_diameter=depth)
     assert result.layer_sizes == case["layer_sizes"][:100]

@@ -19,7 +19,7 @@ import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from statistics import geometric_mean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,18 @@ class Target(NamedTuple):
     met: bool
 
 
+def peak_mb_here() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / 1e6 if sys.platform == "darwin" else peak * 1024e-6
+
+
+def answer_of(arguments: list[str], job: Any) -> Any:
+    """Gives a job to a fresh Python process, and reads its last line. Both are JSON."""
+    command = [sys.executable, *arguments]
+    output = subprocess.check_output(command, input=json.dumps(job), text=True, env=ENVIRONMENT)
+    return json.loads(output.splitlines()[-1])
+
+
 def _definition(graph: cp.Graph) -> Definition:
     return graph.generators.tolist(), graph.central_state.tolist()
 
@@ -83,9 +95,7 @@ def _measure_here(library: str, graphs: list[Definition], depth: int | None, war
     started = time.perf_counter()
     sizes = search(graphs)
     seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak_mb = peak / 1e6 if sys.platform == "darwin" else peak * 1024e-6
-    print(json.dumps([seconds, peak_mb, sizes, sum(checks)]))
+    print(json.dumps([seconds, peak_mb_here(), sizes, sum(checks)]))
 
 
 def measure(
@@ -96,13 +106,8 @@ def measure(
     warm: bool = True,
 ) -> Measurement:
     """The quickest of `repeats` processes."""
-    job = json.dumps([library, graphs, depth, warm])
-    command = [sys.executable, __file__, "--measure"]
-    outputs = (
-        subprocess.check_output(command, input=job, text=True, env=ENVIRONMENT)
-        for _ in range(repeats)
-    )
-    return min(Measurement(*json.loads(output.splitlines()[-1])) for output in outputs)
+    job = [library, graphs, depth, warm]
+    return min(Measurement(*answer_of([__file__, "--measure"], job)) for _ in range(repeats))
 
 
 def fill_cache() -> None:

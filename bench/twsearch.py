@@ -1,0 +1,60 @@
+"""The cube's corners in the half-turn metric, for us and for Tomas Rokicki's twsearch."""
+
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import cayley_pallas as cp
+
+
+def corner_moves() -> np.ndarray:
+    """For each face its turn, the inverse and the half turn, on the 24 stickers of the corners."""
+    return cp.families.rubik_cube(2, "HTM").generators
+
+
+def _corners(turns: np.ndarray) -> list[list[int]]:
+    """The three stickers of each corner, all in the same sense of rotation."""
+    moved = turns != np.arange(turns.shape[1])
+    # The same faces move all of a corner's stickers, and no turn mirrors a corner.
+    corners = [np.flatnonzero((moved == moved[:, :1]).all(axis=0)).tolist()]
+    for corner in corners:
+        for image in turns[:, corner].tolist():
+            if all(image[0] not in known for known in corners):
+                corners.append(image)
+    return corners
+
+
+def corners_definition() -> str:
+    """A ksolve file. It lists quarter turns only, as twsearch counts each power as one move."""
+    turns = corner_moves()[::3]
+    corners = _corners(turns)
+    places = {
+        sticker: (piece, twist)
+        for piece, corner in enumerate(corners)
+        for twist, sticker in enumerate(corner)
+    }
+
+    def block(heading: str, move: np.ndarray) -> str:
+        sources = [places[move[corner[0]]] for corner in corners]
+        pieces = " ".join(str(piece + 1) for piece, _ in sources)
+        twists = " ".join(str(twist) for _, twist in sorted(sources))  # by piece, not by place
+        return f"{heading}\nCorners\n{pieces}\n{twists}\nEnd\n"
+
+    moves = [block(f"Move {face}", turn) for face, turn in zip("FBRLDU", turns, strict=True)]
+    return "\n".join(["Name corners\nSet Corners 8 3\n", block("Solved", np.arange(24)), *moves])
+
+
+def search_corners(binary: Path) -> tuple[float, list[int]]:
+    """The seconds that twsearch's whole process takes, and its layer sizes."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "corners.tws").write_text(corners_definition())
+        command = [str(binary.resolve()), "-g", "corners.tws"]
+        started = time.perf_counter()
+        output = subprocess.check_output(command, cwd=folder, text=True)
+        seconds = time.perf_counter() - started
+    counts = re.findall(r"^Dist \d+ cnt ([1-9]\d*)", output, re.MULTILINE)
+    return seconds, [*map(int, counts)]

@@ -16,6 +16,17 @@ class DeviceNotFoundError(InputError):
     """The devices that were asked for are not there, or JAX cannot use them."""
 
 
+class NoBitmapError(InputError):
+    """The bitmap method cannot take this search. `cause` completes "because ..."."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"the bitmap method cannot search this graph, because {self.cause}"
+
+
 class EntryOverflowError(CayleyPallasError, OverflowError):
     """An entry of an integer matrix, with no modulus, would not fit in 64 bits."""
 

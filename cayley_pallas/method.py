@@ -1,13 +1,43 @@
 """All that the driver, checkpoints, metrics and results know of a method of search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
+from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.keysets.keyset import KeySet
 from cayley_pallas.keysets.layer_keys import LayerKeys
+from cayley_pallas.keysets.spiller import Spiller
+from cayley_pallas.runtime.resources import Resources
+from cayley_pallas.selfcheck.audit import Audit
 
 _Keys = TypeVar("_Keys", bound=LayerKeys, covariant=True)
+Kept = np.ndarray | Callable[[], np.ndarray]  # a layer's (words, count) keys, or a way to get them
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What the caller will want of a search. None is no limit."""
+
+    last_depth: int | None = None
+    largest: int | None = None  # It stops after a layer of this size.
+    stored: int | None = 0  # It reads the layers up to this size, and the last one.
+    watched: bool = False  # It may read any layer, and stop after any.
+    committed: bool = False  # It writes positions to a checkpoint.
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What all methods of one search share."""
+
+    space: SearchSpace
+    first: KeySet
+    demand: Demand
+    resources: Resources
+    spiller: Spiller
+    audit: Audit
 
 
 @dataclass(frozen=True)
@@ -34,26 +64,32 @@ class StepReport(NamedTuple):
 class Method(Protocol):
     """One search, which begins at layer 0."""
 
+    name: str
     fallbacks: list[dict[str, str]]
 
     @property
     def position(self) -> Sequence[Span[LayerKeys]]:
         """What a checkpoint must keep, oldest first. The last span is the newest layer.
 
-        It changes in one assignment, so it is whole wherever an interrupt falls.
+        Wherever an interrupt falls, it is whole or else empty.
         """
         ...
 
-    def resume(self, position: Sequence[Span[KeySet]]) -> None:
-        """Goes on from a position that a checkpoint has read back."""
+    @property
+    def may_be_complete(self) -> bool:
+        """If not, the next layer will have states, and nobody need hold this one as the last."""
         ...
 
     def next_layer(self) -> tuple[LayerKeys, StepReport]:
-        """It is empty once the search is complete. The newest layer stays what it was."""
+        """It is empty once the search is complete."""
         ...
 
     def move_on(self, layer: Any, /) -> None:
         """Takes what `next_layer` gave, which is not empty and has passed the driver's check."""
+        ...
+
+    def keep(self, layer: LayerKeys) -> Kept:
+        """A lasting form of a layer, for a result."""
         ...
 
     def close(self) -> None:

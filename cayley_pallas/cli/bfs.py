@@ -9,7 +9,7 @@ from cayley_pallas.cli import output
 from cayley_pallas.cli.graph_arguments import add_graph_arguments, is_sweep, problems_from_arguments
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.results.result import BfsResult
-from cayley_pallas.runtime.resources import ENGINE_NAMES
+from cayley_pallas.runtime.resources import ENGINE_NAMES, METHOD_NAMES
 from cayley_pallas.search.bfs import bfs
 
 _EXAMPLES = """examples:
@@ -36,6 +36,12 @@ def register(subparsers: Any) -> None:
         type=int,
         metavar="N",
         help="stop after the first layer of at least N states",
+    )
+    search.add_argument(
+        "--method",
+        choices=METHOD_NAMES,
+        default="auto",
+        help="sorted takes any graph; bitmap is far faster on a whole group (default: auto)",
     )
     search.add_argument("--engine", choices=ENGINE_NAMES, default="auto", help="default: auto")
     search.add_argument(
@@ -108,6 +114,7 @@ def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsRe
         max_diameter=problem.max_diameter if options.max_diameter is None else options.max_diameter,
         max_layer_size_to_store=options.max_layer_size_to_store,
         max_layer_size_to_explore=options.max_layer_size_to_explore,
+        method=options.method,
         engine=options.engine,
         memory_limit=options.memory_limit,
         checkpoint=checkpoint,

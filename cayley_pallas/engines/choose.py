@@ -160,7 +160,7 @@ class ChoosingEngine:
 
     def _fall_back(self, error: Exception) -> bool:
         may_go_on = self._resources.engine == "auto" and not self._resources.in_lockstep
-        if not (may_go_on and self.culprit != "cpu" and _another_may_succeed(error)):
+        if not (may_go_on and self.culprit != "cpu" and another_may_succeed(error)):
             return False
         failed, name = self.culprit, _NEXT_ENGINE[self.culprit]
         self.fallbacks.append({"from": failed, "to": name, "error": first_line(error)})
@@ -202,7 +202,7 @@ def _in_words(devices: Devices) -> str:
     return f"{len(devices)} {devices[0].platform.upper()} device{'s' * (len(devices) != 1)}"
 
 
-def _another_may_succeed(error: Exception) -> bool:
+def another_may_succeed(error: Exception) -> bool:
     if isinstance(error, SelfCheckError):
         return not isinstance(error, BadLayerError)
     return is_out_of_memory(error) or not isinstance(error, CayleyPallasError)

@@ -11,33 +11,27 @@ from functools import partial
 from cayley_pallas.engines.bounded import BoundedEngine
 from cayley_pallas.engines.choose import ChoosingEngine
 from cayley_pallas.engines.history import History
-from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.keysets.keyset import KeySet
-from cayley_pallas.keysets.spiller import Spiller
-from cayley_pallas.method import Span, StepReport
+from cayley_pallas.keysets.layer_keys import LayerKeys
+from cayley_pallas.method import Context, Kept, Span, StepReport
 from cayley_pallas.runtime.failures import is_out_of_memory
-from cayley_pallas.runtime.resources import Resources
 from cayley_pallas.runtime.timing import annotation
-from cayley_pallas.selfcheck.audit import Audit
 from cayley_pallas.selfcheck.steps import StepChecker
 
 
 class SortedSearch:
     """A `Method`."""
 
-    def __init__(
-        self,
-        space: SearchSpace,
-        first: KeySet,
-        resources: Resources,
-        spiller: Spiller,
-        audit: Audit,
-    ) -> None:
+    name, may_be_complete = "sorted", True
+
+    def __init__(self, context: Context) -> None:
+        space, first, resources = context.space, context.first, context.resources
+        spiller = context.spiller
         self._space, self._spiller, self._in_lockstep = space, spiller, resources.in_lockstep
         self._engines = ChoosingEngine(space.action, resources)
         self._bounded = BoundedEngine(self._engines, space.action.generators, spiller)
         self._engine = self._engines if resources.in_lockstep else self._bounded
-        self._checker = StepChecker(space, first, audit)
+        self._checker = StepChecker(space, first, context.audit)
         self._left: list[weakref.ref[KeySet]] = []  # sets that have left the history
         self.fallbacks = self._engines.fallbacks
         self.position: tuple[Span[KeySet], ...] = (Span(first, 0, 0),)
@@ -63,6 +57,9 @@ class SortedSearch:
         depth = self.position[-1].last_depth + 1
         needed = History(self._space.steps_to_undo, self.position).needed_at(depth)
         self._move_to([*needed, Span(layer, depth, depth)])
+
+    def keep(self, layer: LayerKeys) -> Kept:
+        return self._spiller.keep(layer)
 
     def close(self) -> None:
         self._move_to([])

@@ -28,6 +28,7 @@ from cayley_pallas.groups.chain import (
 _MOST_BACKTRACKS = 200_000
 _MOST_COLOURED_LEVELS = 400
 _MOST_DIMENSIONS = 24
+_QUICK_LOOK = 3000  # products
 
 
 class StateCount(NamedTuple):
@@ -67,6 +68,26 @@ def count_within(graph: Graph, start: np.ndarray, products: int | None) -> int |
         return None
     count = _count(generators, start, products)
     return count.states if count.exact else None
+
+
+def is_out_of_reach(graph: Graph, start: np.ndarray, known: Arrangements, most: int) -> bool:
+    """Whether a quick look shows that states are no elements of a group of up to `most`.
+
+    It is False for a coset graph with two labels that occur once, whose group may be of any size.
+    """
+    orbits = position_orbits(graph.generators).tolist()
+    sizes, kinds = Counter(orbits), Counter(zip(orbits, start.tolist(), strict=True))
+    once = sum(count == 1 < sizes[orbit] for (orbit, _), count in kinds.items())
+    if (once >= 2 and known.states < known.permutations) or known.permutations <= min(
+        most, known.states
+    ):
+        return False
+    bound = min(most, known.states) + 1
+    try:
+        chain = stabiliser_chain(graph.generators, bound, Effort(_QUICK_LOOK, len(orbits)))
+    except TooHard:
+        return False
+    return order_of(chain) >= bound
 
 
 def arrangements_of(orbits: np.ndarray, labels: np.ndarray) -> Arrangements:

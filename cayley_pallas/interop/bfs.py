@@ -5,6 +5,7 @@ the layers that the caller asks to see, so a collision among them cannot lose a 
 """
 
 import logging
+import math
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -52,9 +53,7 @@ def run_bfs(
     def should_stop(layer: Layer) -> bool:
         if graph.verbose >= 2:
             print(f"Layer {layer.depth}: {len(layer)} states.")
-        if len(layer) >= most_explored:
-            return True
-        if stop_condition is None:
+        if stop_condition is None or len(layer) >= most_explored:
             return False
         encoded, hashes, _ = peer.hashed(*undecoded(layer))
         return bool(stop_condition(encoded, hashes))
@@ -64,11 +63,13 @@ def run_bfs(
         start_states=starts,
         max_diameter=max_diameter,
         max_layer_size_to_store=None if return_all_edges or return_all_hashes else most_stored,
-        stop_condition=should_stop,
+        max_layer_size_to_explore=math.ceil(most_explored),
+        # Without one, the search can tell how far it will go, and choose its method early.
+        stop_condition=should_stop if stop_condition or graph.verbose >= 2 else None,
         engine=engine,
         progress=False,
     )
-    if found.stop_reason not in ("completed", "max_diameter", "stop_condition"):
+    if found.stop_reason == "overflow":
         _logger.warning("This bfs is incomplete: %s.", growth.summary(found))
     if graph.verbose > 0 and not found.completed:
         print(f"BFS stopped at distance {found.diameter}, before it had explored the whole graph.")

@@ -36,6 +36,10 @@ class Spiller:
         """A number of keys that is small beside the share."""
         return max(1, min(self.share // 8, _MOST_CHUNK_BYTES) // (4 * self._words))
 
+    def note_spilled(self, size: int) -> None:
+        """Counts bytes that went to disk some other way."""
+        self.spilled_bytes += size
+
     def track(self, keys: KeySet) -> KeySet:
         """Takes charge of a set that an engine has made."""
         if (size := self._weight(keys)) > _UNTRACKED_BYTES:

@@ -124,6 +124,7 @@ def _exact_ball(graph: Graph, length: int, radius: int | None) -> Ball:
         max_diameter=0 if widest == 1 else last,
         max_layer_size_to_store=None,
         max_layer_size_to_explore=widest,
+        method="sorted",
         progress=False,
     )
     layers = list(ball.layers.keys_by_depth.values())

@@ -1,5 +1,6 @@
 """What a search has found, as data. `BfsResult` adds the ways to save and show it."""
 
+from collections import UserDict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -28,10 +29,22 @@ class LayerNotStoredError(CayleyPallasError, KeyError):
         return str(self.args[0])  # KeyError would put the message in quotes.
 
 
+class KeysByDepth(UserDict[int, Any]):
+    """The (words, count) keys of some layers. A function stands for keys until they are read."""
+
+    def __getitem__(self, depth: int) -> np.ndarray:
+        if callable(keys := self.data[depth]):
+            keys = self.data[depth] = keys()
+        return keys
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class StoredLayers(Mapping[int, np.ndarray]):
     """Maps the depth of each stored layer to its states, which are decoded on each access."""
 
-    def __init__(self, keys_by_depth: dict[int, np.ndarray], space: SearchSpace) -> None:
+    def __init__(self, keys_by_depth: Mapping[int, np.ndarray], space: SearchSpace) -> None:
         self.keys_by_depth = keys_by_depth
         self.space = space
 

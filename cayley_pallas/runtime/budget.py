@@ -29,14 +29,16 @@ class Budget(NamedTuple):
     @property
     def work(self) -> int:
         """For one operation of an engine, with its result."""
-        return self._usable() * 6 // 10
+        return self.usable * 6 // 10
 
     @property
     def layers(self) -> int:
         """For the key sets that are held between operations."""
-        return self._usable() * 4 // 10
+        return self.usable * 4 // 10
 
-    def _usable(self) -> int:
+    @property
+    def usable(self) -> int:
+        """The limit, less what Python and the compiled code take."""
         return max(self.limit * 6 // 10, self.limit * 9 // 10 - _COMPILER_BYTES)
 
 

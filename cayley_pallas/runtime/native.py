@@ -35,6 +35,12 @@ def inner(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**options)(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """An `inner` function that costs no call. Passing a few arrays takes dozens of words."""
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(_Function, numba.njit(**options)(function))
+
+
 def entry_point(function: _Function) -> _Function:
     """Compiles a function that Python calls, on first use or from the cache."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]

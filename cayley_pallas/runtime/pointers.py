@@ -53,6 +53,7 @@ def _pointer_to(element: Any) -> Any:
     return intrinsic(typer)
 
 
+uint8_at = _pointer_to(types.uint8)
 uint32_at = _pointer_to(types.uint32)
 int64_at = _pointer_to(types.int64)
 

@@ -13,6 +13,7 @@ from cayley_pallas.files.paths import AnyPath, as_path
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.method import Demand
 from cayley_pallas.results.findings import StopReason
 from cayley_pallas.results.layer import Layer
 from cayley_pallas.results.result import BfsResult
@@ -32,6 +33,7 @@ def bfs(
     max_layer_size_to_store: int | None = 1000,
     max_layer_size_to_explore: int | None = None,
     stop_condition: Callable[[Layer], bool] | None = None,
+    method: str = "auto",
     engine: str = "auto",
     memory_limit: int | str | None = None,
     checkpoint: AnyPath | None = None,
@@ -48,6 +50,8 @@ def bfs(
             Layer 0 is always kept, and so is the last layer of a completed search.
         max_layer_size_to_explore: Stop after the first new layer of at least this size.
         stop_condition: Called with each new `Layer`; stop after one that it accepts.
+        method: "auto", or the method that must run: "sorted", which takes any graph, or
+            "bitmap", which is far faster on a whole group.
         engine: "auto", or the engine that must run: "cpu", "pallas" or "xla".
         memory_limit: Bytes, or a size such as "2GB". What does not fit goes to temporary
             files. The default is 80% of the memory that is free.
@@ -58,7 +62,7 @@ def bfs(
             a terminal or in a notebook, once the search has taken a moment.
 
     Raises:
-        InputError: An argument is wrong, or the named engine cannot take this graph.
+        InputError: An argument is wrong, or the named method or engine cannot take this graph.
         CheckpointError: The checkpoint is another search's, damaged, or in use.
         SelfCheckError: An engine has made a wrong layer, and no other could take over.
         SearchInterrupted: On Ctrl-C or SIGTERM. Like any error after the search has begun,
@@ -70,7 +74,8 @@ def bfs(
     )
     folder = None if checkpoint is None else as_path(checkpoint)
     with search_progress(progress, graph.title) as report_layer:
-        driver = Driver(graph, checked_starts(graph, start_states), engine, memory_limit, devices)
+        starts, demand = checked_starts(graph, start_states), limits.demand(folder is not None)
+        driver = Driver(graph, starts, demand, method, engine, memory_limit, devices)
         return run_search(driver, limits, report_layer, folder)
 
 
@@ -79,6 +84,7 @@ def bfs_layers(
     *,
     start_states: Any = None,
     max_diameter: int | None = None,
+    method: str = "auto",
     engine: str = "auto",
     memory_limit: int | str | None = None,
     devices: Any = None,
@@ -93,13 +99,17 @@ def bfs_layers(
     """
     last_depth = checks.count_or_none(max_diameter, "max_diameter")
     graph = as_graph(graph)
-    driver = Driver(graph, checked_starts(graph, start_states), engine, memory_limit, devices)
+    starts, demand = checked_starts(graph, start_states), Demand(last_depth, watched=True)
+    driver = Driver(graph, starts, demand, method, engine, memory_limit, devices)
 
     def layers() -> Iterator[Layer]:
         with suppress(GeneratorExit):
-            yield Layer(driver.depth, driver.newest, driver.space)
-            while driver.depth != last_depth and driver.advance().count:
-                yield Layer(driver.depth, driver.newest, driver.space)
+            newest = [driver.take_newest()]  # Popped, so that only the caller holds a layer.
+            while newest[0].count:
+                yield Layer(driver.depth, newest.pop(), driver.space)
+                if driver.depth == last_depth:
+                    break
+                newest.append(driver.advance())
         if not sys.is_finalizing():
             driver.method.close()
 
@@ -116,7 +126,7 @@ def run_search(
     driver: Driver, limits: Limits, report_layer: Callable[[int], None], folder: Path | None = None
 ) -> BfsResult:
     """`bfs`, once its arguments are checked."""
-    recorder = Recorder(driver.space, limits, driver.spiller.keep)
+    recorder = Recorder(driver.space, limits, lambda layer: driver.method.keep(layer))
     with open_checkpoint(folder, driver, recorder) if folder else nullcontext() as checkpoint:
         try:
             with interruptible():
@@ -146,7 +156,7 @@ def _go_on(
 ) -> None:
     for size in recorder.sizes:
         report_layer(size)
-    layer = driver.newest
+    layer = driver.take_newest()
     while recorder.reason is None:
         recorder.record(layer)
         if layer.count:
@@ -155,6 +165,9 @@ def _go_on(
             checkpoint.commit_if_due()
         recorder.decide()
         if recorder.reason is None:
+            del layer  # A bitmap writes the next layer over one that nobody holds.
+            if not driver.method.may_be_complete:
+                recorder.forget_newest()
             try:
                 layer = driver.advance()
             except EntryOverflowError:
@@ -166,7 +179,9 @@ def _go_on(
 def _result(driver: Driver, recorder: Recorder, checkpoint: Checkpoint | None) -> BfsResult:
     facts: dict[str, Any] = {
         "memory_limit": driver.resources.budget.limit,
-        "fallbacks": driver.method.fallbacks,
+        "fallbacks": driver.fallbacks,
+        "method": driver.method.name,
+        "method_reason": driver.reason,
         "checks": vars(driver.audit),
     }
     states = sum(recorder.sizes)

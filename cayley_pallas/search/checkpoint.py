@@ -5,10 +5,11 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 
-from cayley_pallas.errors import BadLayerError, CheckpointError, WrongTotalError
+from cayley_pallas.errors import BadLayerError, CheckpointError, InputError, WrongTotalError
 from cayley_pallas.files.records import graph_fingerprint, packing_record
 from cayley_pallas.graphs.keys import KEY_FORMAT
 from cayley_pallas.keysets.blocks import SpillFile
@@ -18,6 +19,9 @@ from cayley_pallas.method import Span
 from cayley_pallas.search import checkpoint_files as files
 from cayley_pallas.search.driver import Driver
 from cayley_pallas.search.recorder import Recorder
+
+if TYPE_CHECKING:
+    from cayley_pallas.bitmaps.layer import BitLayer
 
 _logger = logging.getLogger(__name__)
 
@@ -34,6 +38,8 @@ class _State(TypedDict):
     completed: bool
     runs: list[list[int]]  # first depth, last depth, keys, checksum; the newest layer is last
     stored: list[list[int]]  # depth, checksum
+    undecided: NotRequired[bool]  # "auto" was still weighing a bitmap
+    layout: NotRequired[int]  # a checksum, if the runs are bits
 
 
 _NOTHING = _State(layer_sizes=[], completed=False, runs=[], stored=[])
@@ -84,7 +90,7 @@ class Checkpoint:
             if self._state["runs"]:
                 self._load()
         except (LookupError, TypeError, ValueError) as error:
-            if isinstance(error, CheckpointError | OSError):
+            if isinstance(error, InputError | OSError):
                 raise
             raise files.damaged(self._folder, f"{files.MANIFEST} makes no sense") from error
         if contents is None:  # Now other files can appear, and a bad folder is found out early.
@@ -138,7 +144,9 @@ class Checkpoint:
             raise
 
     def _commit(self) -> None:
-        position, old = self._position(), self._state
+        if not (position := self._position()):
+            return
+        old = self._state
         depth, completed = position[-1].last_depth, self._recorder.reason == "completed"
         sizes = self._recorder.sizes[: depth + 1]
         if len(sizes) <= depth or len(sizes) + completed <= _generation(old):
@@ -146,12 +154,16 @@ class Checkpoint:
         started, size = time.perf_counter(), self._bytes_to_write()
         runs = [self._written(run) for run in position]
         stored = old["stored"]
-        if depths := self._depths_to_store():
+        if depths := self._depths_to_store(depth):
             offset = 4 * self._words * sum(sizes[each] for each, _ in stored)
             layers = (self._blocks(key_set(self._recorder.stored[each])) for each in depths)
             checksums = files.write_stored(self._folder, offset, layers)
             stored = stored + [list(pair) for pair in zip(depths, checksums, strict=True)]
         new = _State(layer_sizes=sizes, completed=completed, runs=runs, stored=stored)
+        if self._driver.may_switch:
+            new["undecided"] = True
+        if self._in_bits:
+            new["layout"] = old["layout"] if "layout" in old else self._written_layout(position[-1])
         # Another host may be one commit behind when they all die.
         self._write_manifest([new, old] if self._in_lockstep else [new])
 
@@ -168,21 +180,30 @@ class Checkpoint:
         position = self._driver.method.position
         return position[-1:] if self._recorder.reason == "completed" else position
 
-    def _depths_to_store(self) -> list[int]:
+    @property
+    def _in_bits(self) -> bool:
+        return self._driver.method.name == "bitmap"
+
+    def _depths_to_store(self, newest: int) -> list[int]:
         """The newest layer is among the runs, so it is stored by the next commit."""
         first = max(0, len(self._state["layer_sizes"]) - 1)
-        return [
-            depth for depth in range(first, self._driver.depth) if depth in self._recorder.stored
-        ]
+        return [depth for depth in range(first, newest) if depth in self._recorder.stored]
 
     def _committed_run(self, run: Span[LayerKeys]) -> list[int] | None:
+        if ("layout" in self._state) != self._in_bits:
+            return None
         span = [run.first_depth, run.last_depth]
         return next((entry for entry in self._state["runs"] if entry[:2] == span), None)
 
     def _bytes_to_write(self) -> int:
-        keys = sum(run.keys.count for run in self._position() if not self._committed_run(run))
-        keys += sum(self._recorder.stored[depth].shape[1] for depth in self._depths_to_store())
-        return 4 * self._words * keys
+        sizes, key_bytes = self._recorder.sizes, 4 * self._words
+        runs = [run.keys for run in self._position() if not self._committed_run(run)]
+        stored = key_bytes * sum(sizes[each] for each in self._depths_to_store(len(sizes) - 1))
+        if self._in_bits:
+            from cayley_pallas.search.checkpoint_bits import bytes_of
+
+            return stored + sum(bytes_of(cast("BitLayer", bits)) for bits in runs)
+        return stored + key_bytes * sum(keys.count for keys in runs)
 
     def _estimate(self) -> float:
         return self._fixed_seconds + self._seconds_per_byte * self._bytes_to_write()
@@ -193,9 +214,19 @@ class Checkpoint:
     def _written(self, run: Span[LayerKeys]) -> list[int]:
         if entry := self._committed_run(run):
             return entry
-        path = self._folder / files.run_name(run.first_depth, run.last_depth)
-        checksum = files.write_run(path, self._blocks(run.keys))
+        path = self._folder / files.run_name(run.first_depth, run.last_depth, self._in_bits)
+        if self._in_bits:
+            from cayley_pallas.search.checkpoint_bits import write_bits
+
+            checksum = write_bits(path, cast("BitLayer", run.keys))
+        else:
+            checksum = files.write_run(path, self._blocks(run.keys))
         return [run.first_depth, run.last_depth, run.keys.count, checksum]
+
+    def _written_layout(self, run: Span[LayerKeys]) -> int:
+        from cayley_pallas.search.checkpoint_bits import write_layout
+
+        return write_layout(self._folder, cast("BitLayer", run.keys).reader.layout)
 
     def _write_manifest(self, states: list[_State]) -> None:
         title = self._driver.space.graph.title
@@ -204,7 +235,9 @@ class Checkpoint:
         self._remove_all_but(states)
 
     def _remove_all_but(self, states: list[_State]) -> None:
-        names = {files.run_name(*entry[:2]) for state in states for entry in state["runs"]}
+        names = {files.LAYOUT for state in states if "layout" in state}
+        for state in states:
+            names |= {files.run_name(a, b, "layout" in state) for a, b, *_ in state["runs"]}
         files.remove_all_but(self._folder, names)
 
     def _checked(self, contents: dict[str, Any]) -> list[_State]:
@@ -250,11 +283,8 @@ class Checkpoint:
             blocks = files.read_keys(self._folder / name, offset, self._words, count, checksum)
             return spiller.collect(blocks, file)
 
-        position = [
-            Span(read(files.run_name(first, last), 0, count, checksum), first, last)
-            for first, last, count, checksum in self._state["runs"]
-        ]
-        if position[-1].first_depth != len(sizes) - 1 or position[-1].keys.count != sizes[-1]:
+        runs, completed = self._state["runs"], self._state["completed"]
+        if runs[-1][:3] != [len(sizes) - 1, len(sizes) - 1, sizes[-1]]:
             raise ValueError("the last run is not the newest layer")
         stored, offset = {}, 0
         for depth, checksum in self._state["stored"]:
@@ -273,6 +303,21 @@ class Checkpoint:
             recorder.decide()
             if recorder.reason:
                 break
-        self._driver.resume(position, sum(sizes), self._state["completed"])
+        if "layout" in self._state:
+            from cayley_pallas.search.checkpoint_bits import read_bits, read_plan
+
+            plan = read_plan(self._folder, self._state["layout"], self._driver.context)
+            *ball, newest = (
+                read_bits(self._folder / files.run_name(first, last, True), plan.layout, checksum)
+                for first, last, _, checksum in runs
+            )
+            completed |= sum(sizes) == plan.layout.states
+            self._driver.resume_bitmap(plan, chain(*ball), newest, sizes, completed)
+        else:
+            position = [
+                Span(read(files.run_name(first, last), 0, count, checksum), first, last)
+                for first, last, count, checksum in runs
+            ]
+            self._driver.resume_sorted(position, sizes, completed, "undecided" in self._state)
         self.resumed_at = len(sizes) - 1
         _logger.info("Resuming from layer %d in %s", self.resumed_at, self._folder)

@@ -15,12 +15,13 @@ import numpy as np
 from cayley_pallas.errors import CheckpointError, FileError
 from cayley_pallas.files.paths import reading, write_text, writing
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2  # That of a sorted search is still 1, which earlier releases read.
 MANIFEST = "checkpoint.json"
 STORED = "stored.keys"
+LAYOUT = "layout.bits"
 _KIND = "cayley-pallas checkpoint"
-_RUN = re.compile(r"layers-\d+-\d+\.keys")
-_UNFINISHED = re.compile(r"\.(layers-\d+-\d+\.keys|checkpoint\.json)\.[0-9a-f]{12}\.partial")
+_RUN = re.compile(r"layers-\d+-\d+\.(keys|bits)|layout\.bits")
+_UNFINISHED = re.compile(rf"\.({_RUN.pattern}|checkpoint\.json)\.[0-9a-f]{{12}}\.partial")
 BLOCK_WORDS = 1 << 18
 
 
@@ -28,8 +29,8 @@ def block_size(words: int) -> int:
     return max(1, BLOCK_WORDS // words)
 
 
-def run_name(first_depth: int, last_depth: int) -> str:
-    return f"layers-{first_depth}-{last_depth}.keys"
+def run_name(first_depth: int, last_depth: int, in_bits: bool = False) -> str:
+    return f"layers-{first_depth}-{last_depth}.{'bits' if in_bits else 'keys'}"
 
 
 def damaged(folder: Path, what: str) -> CheckpointError:
@@ -86,10 +87,10 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         whole = kind == _KIND and manifest["sha256"] == digest(contents)
     except (ValueError, LookupError, TypeError, RecursionError):
         raise damaged(folder, f"{MANIFEST} is not a manifest of ours") from None
-    if kind == _KIND and version != CHECKPOINT_FORMAT:
+    if kind == _KIND and version not in range(1, CHECKPOINT_FORMAT + 1):
         raise CheckpointError(
             f"the checkpoint in {folder} has format {version!r:.20}, and this version of "
-            f"cayley-pallas reads format {CHECKPOINT_FORMAT}"
+            f"cayley-pallas reads up to format {CHECKPOINT_FORMAT}"
         )
     if not whole:
         raise damaged(folder, f"{MANIFEST} does not match its checksum")
@@ -99,7 +100,8 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
 def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
     """The commit itself: what it names is on disk before, and it is on disk afterwards."""
     _sync_names(folder)
-    manifest = {"kind": _KIND, "version": CHECKPOINT_FORMAT, "sha256": digest(contents)}
+    version = 2 if any("layout" in state for state in contents["states"]) else 1
+    manifest = {"kind": _KIND, "version": version, "sha256": digest(contents)}
     write_text(folder / MANIFEST, json.dumps({**manifest, "contents": contents}))
     _sync_names(folder)
 

@@ -62,6 +62,7 @@ def estimate_search(
         max_diameter=_SAMPLE_DEPTH if max_diameter is None else min(max_diameter, _SAMPLE_DEPTH),
         stop_condition=is_enough,
         max_layer_size_to_store=0,
+        method="sorted",
         engine="cpu",
     )
     sizes, found = sample.layer_sizes, sample.num_states

@@ -8,7 +8,7 @@ from typing import Any
 
 from cayley_pallas.engines.choose import ASKED_FOR
 from cayley_pallas.engines.costs import StepSize
-from cayley_pallas.errors import InputError, WrongTotalError
+from cayley_pallas.errors import InputError, NoBitmapError, WrongTotalError
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.setups import Setup, batches, setups_of
@@ -18,13 +18,14 @@ from cayley_pallas.results.result import BfsResult
 from cayley_pallas.runtime.failures import is_out_of_memory
 from cayley_pallas.runtime.hardware import Platform, likely_accelerator
 from cayley_pallas.runtime.progress import status_line
-from cayley_pallas.runtime.resources import check_engine_name
+from cayley_pallas.runtime.resources import check_engine_name, check_method_name
 from cayley_pallas.runtime.signals import interruptible
 from cayley_pallas.runtime.timing import CompileTotals, Stopwatch, annotation
 from cayley_pallas.search.bfs import run_search
 from cayley_pallas.search.driver import Driver
 from cayley_pallas.search.metrics import batched_steps, summarise
 from cayley_pallas.search.recorder import Limits, Recorder, checked_limits
+from cayley_pallas.search.switch import TOO_SMALL
 from cayley_pallas.selfcheck.audit import Audit
 from cayley_pallas.selfcheck.batch import CHECKED_ONE_IN, BatchedStepChecker, BatchedTotals
 
@@ -40,6 +41,7 @@ def bfs_many(
     max_layer_size_to_store: int | None = 1000,
     max_layer_size_to_explore: int | None = None,
     stop_condition: Callable[[Layer], bool] | None = None,
+    method: str = "auto",
     engine: str = "auto",
     progress: bool | None = None,
 ) -> list[BfsResult]:
@@ -58,9 +60,10 @@ def bfs_many(
     limits = checked_limits(
         max_diameter, max_layer_size_to_store, max_layer_size_to_explore, stop_condition
     )
+    check_method_name(method)
     check_engine_name(engine)
     with status_line(progress, "bfs_many") as set_status:
-        sweep = _Sweep(checked, limits, set_status)
+        sweep = _Sweep(checked, limits, method, set_status)
         try:
             with interruptible():
                 sweep.run(engine)
@@ -87,10 +90,10 @@ class _Sweep:
     """The searches of one call. Each way to run them leaves alone those that do not suit it."""
 
     def __init__(
-        self, graphs: list[Graph], limits: Limits, set_status: Callable[[str], None]
+        self, graphs: list[Graph], limits: Limits, method: str, set_status: Callable[[str], None]
     ) -> None:
         self._graphs = graphs
-        self._limits = limits
+        self._limits, self._method = limits, method
         self._set_status = set_status
         self._lock = threading.Lock()
         self._unclaimed = CompileTotals()  # goes to the next result, as it would in a loop
@@ -99,6 +102,11 @@ class _Sweep:
         self.results: dict[int, BfsResult] = {}
 
     def run(self, engine: str) -> None:
+        if self._method != "bitmap":
+            self.in_batches(engine)
+        self.one_by_one(engine)
+
+    def in_batches(self, engine: str) -> None:
         if engine == "xla":
             for indices in batches(self.setups):
                 self.on_device(indices, ASKED_FOR)
@@ -107,7 +115,6 @@ class _Sweep:
                 self.on_device_if_it_pays(indices, platform)
         if engine in ("auto", "cpu"):
             self.across_cores(self.unfinished())
-        self.one_by_one(engine)
 
     def unfinished(self) -> list[int]:
         return [index for index in range(len(self._graphs)) if index not in self.results]
@@ -218,7 +225,11 @@ class _Sweep:
             def report_layer(size: int, index: int = index, depth: Iterator[int] = depth) -> None:
                 self._set_status(f"{self._done()} | graph {index}, layer {next(depth)}: {size:,}")
 
-            driver = Driver(graph, graph.central_state[None], engine)
+            start, demand = graph.central_state[None], self._limits.demand()
+            try:
+                driver = Driver(graph, start, demand, self._method, engine)
+            except NoBitmapError as error:
+                raise InputError(f"graphs[{index}]: {error}") from error
             self._finish(index, run_search(driver, self._limits, report_layer))
 
     def _recorder(self, index: int) -> Recorder:
@@ -244,7 +255,9 @@ class _Sweep:
             compiled, self._unclaimed = self._unclaimed, CompileTotals()
         if steps:
             steps[0]["compile_seconds"] = compiled.seconds
-        metrics = summarise(steps, sum(sizes), compiled, seconds, batched=True, checks=vars(audit))
+        why = ASKED_FOR if self._method == "sorted" else TOO_SMALL
+        facts = {"method": "sorted", "method_reason": why, "checks": vars(audit)}
+        metrics = summarise(steps, sum(sizes), compiled, seconds, batched=True, **facts)
         self._finish(index, recorder.result(metrics))
 
     def _finish(self, index: int, result: BfsResult) -> None:

@@ -18,6 +18,7 @@ _SMALL_STEP = 10_000  # candidates; below this, a step is mostly overhead
 
 class StepMetrics(TypedDict):
     depth: int
+    method: str
     engine: str
     reason: str
     candidates: int
@@ -32,11 +33,17 @@ class StepMetrics(TypedDict):
 
 
 def step_metrics(
-    depth: int, report: StepReport, new_states: int, spilled_bytes: int, stopwatch: Stopwatch
+    depth: int,
+    method: str,
+    report: StepReport,
+    new_states: int,
+    spilled_bytes: int,
+    stopwatch: Stopwatch,
 ) -> StepMetrics:
     compiled, run_seconds = stopwatch.read()
     return StepMetrics(
         depth=depth,
+        method=method,
         engine=report.engine,
         reason=report.reason,
         candidates=report.candidates,
@@ -66,6 +73,7 @@ def batched_steps(
         steps.append(
             {
                 "depth": depth,
+                "method": "sorted",
                 "engine": engine,
                 "reason": reason,
                 "candidates": frontier * generators,
@@ -146,6 +154,11 @@ def _bottleneck(totals: dict[str, Any], steps: list[StepMetrics]) -> str:
     if slowest["engine"] != "cpu" and not _jax_has_accelerator():
         how = "interpreted" if slowest["engine"] == "pallas" else "run by XLA"
         return f'{steps_took}, {how} on a CPU. engine="auto" is far faster there.'
+    if slowest["method"] == "bitmap":
+        if totals["spilled_bytes"]:
+            return f"{steps_took}, with layers on disk. More memory would save writing them."
+        faster = "More cores or a GPU" if slowest["engine"] == "cpu" else "Only a faster device"
+        return f"{steps_took}, sweeping a bitmap. {faster} would help."
     if slowest["pieces"] > 1:
         return f"{steps_took}, the largest in pieces. More memory would save joining them."
     if totals["candidates"] < _SMALL_STEP * len(steps):

@@ -10,7 +10,8 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.keysets.layer_keys import LayerKeys
-from cayley_pallas.results.findings import StopReason, StoredLayers
+from cayley_pallas.method import Demand, Kept
+from cayley_pallas.results.findings import KeysByDepth, StopReason, StoredLayers
 from cayley_pallas.results.layer import Layer
 from cayley_pallas.results.result import BfsResult
 
@@ -21,6 +22,10 @@ class Limits:
     max_stored: int | None
     max_explored: int | None
     stop_condition: Callable[[Layer], bool] | None
+
+    def demand(self, committed: bool = False) -> Demand:
+        watched = self.stop_condition is not None
+        return Demand(self.max_depth, self.max_explored, self.max_stored, watched, committed)
 
 
 def checked_limits(
@@ -44,13 +49,13 @@ class Recorder:
     """Give it each layer from layer 0 on, until `reason` is set. `keep` copies a layer."""
 
     def __init__(
-        self, space: SearchSpace, limits: Limits, keep: Callable[[LayerKeys], np.ndarray] = _copy
+        self, space: SearchSpace, limits: Limits, keep: Callable[[LayerKeys], Kept] = _copy
     ) -> None:
         self._space = SearchSpace(space.graph, space.packing)  # A result keeps no tables alive.
         self._limits = limits
         self._keep = keep
         self._newest: LayerKeys | None = None
-        self.stored: dict[int, np.ndarray] = {}
+        self.stored = KeysByDepth()
         self.sizes: list[int] = []
         self.reason: StopReason | None = None
 
@@ -81,6 +86,10 @@ class Recorder:
         self.sizes.append(size)
         self._newest = None
 
+    def forget_newest(self) -> None:
+        """For a layer that is known not to be the last."""
+        self._newest = None
+
     def decide(self) -> None:
         """Sets `reason`, if the newest layer is the last."""
         if self.reason is None:
@@ -98,7 +107,7 @@ class Recorder:
         return "max_diameter" if depth == limits.max_depth else None
 
     def result(self, metrics: dict[str, Any]) -> BfsResult:
-        self.stored.pop(len(self.sizes), None)  # from a layer that was interrupted half-way
+        self.stored.data.pop(len(self.sizes), None)  # from a layer that was interrupted half-way
         layers = StoredLayers(self.stored, self._space)
         assert self.reason is not None
         return BfsResult(self._space.graph, self.sizes, layers, self.reason, metrics)

@@ -8,6 +8,7 @@ from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.method import Demand
 from cayley_pallas.runtime.progress import check_progress, status_line
 from cayley_pallas.runtime.resources import check_engine_name
 from cayley_pallas.search.driver import Driver
@@ -98,7 +99,7 @@ class _Side:
     """A search from one end. Both ends have the same colours, and so the same packing."""
 
     def __init__(self, graph: Graph, origin: np.ndarray, engine: str) -> None:
-        self._driver = Driver(graph, origin[None], engine)
+        self._driver = Driver(graph, origin[None], Demand(), "sorted", engine)
         self.space = self._driver.space
         self.layers: list[np.ndarray] = [self._driver.first.to_numpy()]
 

@@ -31,9 +31,11 @@ class Tuples:
 class BallOfTuples:
     """It keeps the newest layer, and everything before that as one set."""
 
-    def __init__(self, space, first, *_):
-        self._space, self.fallbacks = space, []
-        self.resume([Span(first, 0, 0)])
+    name, may_be_complete = "tuples", True
+
+    def __init__(self, context):
+        self._space, self.fallbacks, self.keep = context.space, [], context.spiller.keep
+        self.resume([Span(context.first, 0, 0)])
 
     def resume(self, position):
         def decoded(keys):

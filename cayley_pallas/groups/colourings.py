@@ -1,0 +1,106 @@
+"""Finds the elements of a group that turn one colouring of its points into another.
+
+It backtracks along the stabiliser chain. Once a level is chosen, so is the image of each point
+that the later levels fix, and a wrong colour there ends the branch.
+"""
+
+import numpy as np
+
+from cayley_pallas.groups.chain import TooHard
+from cayley_pallas.groups.generate import MOST_STEPS
+from cayley_pallas.groups.numbered import Group, indices
+from cayley_pallas.runtime.native import entry_point
+
+
+class Matcher:
+    def __init__(self, group: Group) -> None:
+        self.group, degree = group, group.forth.shape[1]
+        # The number of levels that can move each point.
+        depths = np.zeros(degree, np.int32)
+        for level, moved in enumerate(np.split(group.forth, group.starts[1:])[:-1]):
+            depths[(moved != np.arange(degree)).any(axis=0)] = level + 1
+        self._points = indices(np.argsort(depths, kind="stable"))
+        self._starts = indices(np.searchsorted(np.sort(depths), np.arange(len(group.base) + 2)))
+
+    def match(self, given: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row x of `given`, an element w with `x[w] == wanted`, and whether one exists."""
+        offsets = np.zeros((len(given), len(self.group.base)), np.int32)
+        return self._search(given, wanted, offsets, 1 << 62)
+
+    def is_free(self, colours: np.ndarray, most_steps: int = MOST_STEPS) -> bool:
+        """Whether only the identity keeps these colours. Raises TooHard."""
+        identity_last = np.ones((1, len(self.group.base)), np.int32)
+        found = self._search(colours[None], colours, identity_last, most_steps)[0]
+        return bool((found == np.arange(len(colours))).all())
+
+    def some_keeping(
+        self, colours: np.ndarray, count: int, most_steps: int = MOST_STEPS
+    ) -> np.ndarray:
+        """Seeded random elements that keep these colours. Raises TooHard."""
+        offsets = np.random.default_rng(0).integers(1 << 30, size=(count, len(self.group.base)))
+        return self._search(np.tile(colours, (count, 1)), colours, indices(offsets), most_steps)[0]
+
+    def _search(
+        self, given: np.ndarray, wanted: np.ndarray, offsets: np.ndarray, most_steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        found, exists = np.zeros(given.shape, np.int32), np.zeros(len(given), bool)
+        levels = len(self.group.base)
+        partial = np.empty((levels + 1, len(wanted)), np.int32)
+        partial[0] = np.arange(len(wanted))
+        scratch = partial, np.empty(levels + 1, np.int32)
+        problem = self._points, self._starts, indices(given), indices(wanted), offsets
+        if not _backtrack(self.group, *problem, *scratch, found, exists, most_steps):
+            raise TooHard
+        return found, exists
+
+
+@entry_point
+def _backtrack(
+    group: Group,
+    points: np.ndarray,
+    starts: np.ndarray,  # points[starts[d]:starts[d + 1]] are settled by the first d levels.
+    given: np.ndarray,
+    wanted: np.ndarray,
+    offsets: np.ndarray,  # the row of each level to try first
+    partial: np.ndarray,  # the product of the rows that are chosen above each level
+    tried: np.ndarray,
+    found: np.ndarray,
+    exists: np.ndarray,
+    steps: int,
+) -> bool:
+    levels, degree = len(group.base), len(wanted)
+    for index in range(len(given)):
+        colours, level, tried[0] = given[index], 0, 0
+        for at in range(starts[1]):
+            if colours[points[at]] != wanted[points[at]]:
+                level = -1
+        while 0 <= level < levels:
+            first, size = group.starts[level], group.starts[level + 1] - group.starts[level]
+            above, colour, row = partial[level], wanted[group.base[level]], -1
+            offset = offsets[index, level] % size
+            while row < 0 and tried[level] < size:
+                row = offset + tried[level]
+                row += first - size * (row >= size)
+                tried[level] += 1
+                steps -= 1
+                if colours[above[group.reach[row]]] != colour:
+                    row = -1
+                    continue
+                for at in range(starts[level + 1], starts[level + 2]):
+                    if colours[above[group.forth[row, points[at]]]] != wanted[points[at]]:
+                        row = -1
+                        break
+            if row < 0:
+                level -= 1
+                continue
+            level += 1
+            tried[level] = 0
+            for point in range(degree):
+                partial[level, point] = above[group.forth[row, point]]
+            steps -= degree
+            if steps < 0:
+                return False
+        exists[index] = level == levels
+        for point in range(degree if level == levels else 0):
+            found[index, point] = partial[levels, point]
+    return True

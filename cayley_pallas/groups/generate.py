@@ -1,0 +1,167 @@
+"""The numbered group of some permutations, by the deterministic Schreier-Sims algorithm.
+
+Every Schreier generator is sifted, so the chain is proved. It shares nothing with `chain.py`,
+whose order checks the searches that are built on this one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cayley_pallas.groups.chain import MOST_ENTRIES, TooHard
+from cayley_pallas.groups.numbered import Group, from_rows, indices
+from cayley_pallas.runtime.native import entry_point, inlined, inner
+
+MOST_STEPS = 1 << 31  # look-ups in a permutation; about two seconds, which nothing can interrupt
+_MOST_LEVELS = 1024
+_ROWS, _STRONG, _LEVELS, _STEPS = range(4)
+_DONE, _TOO_HARD, _TOO_LARGE = range(3)
+
+
+class TooLarge(Exception):
+    """The group has more elements than were of interest."""
+
+
+class _Chain(NamedTuple):
+    counts: np.ndarray  # of rows, strong generators and levels, and the steps that are left
+    forth: np.ndarray
+    back: np.ndarray
+    point: np.ndarray  # the base point of each row
+    moved: np.ndarray  # how many strong generators each row's point has been moved by
+    sifted: np.ndarray  # how many of each row's Schreier generators have been sifted
+    strong: np.ndarray
+    first_moved: np.ndarray  # by each strong generator
+    level_at: np.ndarray  # for each point, or -1
+    row_to: np.ndarray
+    sizes: np.ndarray  # of each level
+    element: np.ndarray
+
+
+def generate(
+    generators: np.ndarray, most_order: float = math.inf, most_steps: int = MOST_STEPS
+) -> Group:
+    """Raises TooLarge as soon as the order passes `most_order`, and TooHard past our limits."""
+    degree = generators.shape[1]
+    rows = min(degree * (degree + 1) // 2, MOST_ENTRIES // max(1, degree))
+    levels = min(degree, _MOST_LEVELS, rows)
+    strong = min(rows, 2 * degree)  # No chain of subgroups is longer than 3/2 of the degree.
+
+    def space(*shape: int) -> np.ndarray:
+        return np.empty(shape, np.int32)
+
+    chain = _Chain(
+        np.array([0, 0, 0, most_steps], np.int64),
+        *(space(rows, degree), space(rows, degree), space(rows), space(rows), space(rows)),
+        *(space(strong + levels * 8, degree), space(strong + levels * 8)),
+        *(np.full(degree, -1, np.int32), space(levels, degree), space(levels), space(degree)),
+    )
+    outcome = _complete(chain, indices(generators), float(most_order))
+    if outcome != _DONE:
+        raise TooHard if outcome == _TOO_HARD else TooLarge
+    points, strong_generators = chain.point[: chain.counts[_ROWS]], chain.counts[_STRONG]
+    ordered = np.lexsort([chain.forth[np.arange(len(points)), points], points])
+    return from_rows(points[ordered], chain.forth[ordered], chain.strong[:strong_generators])
+
+
+@inlined
+def _multiply(chain: _Chain, left: np.ndarray, right: np.ndarray) -> None:
+    for point in range(len(right)):
+        chain.element[point] = left[np.uint32(right[point])]
+    chain.counts[_STEPS] -= len(right)
+
+
+@inner
+def _add_row(chain: _Chain, point: int) -> bool:
+    """Makes `chain.element` a row of the level at this point, if there is room."""
+    row, element = chain.counts[_ROWS], chain.element
+    if row == len(chain.forth):
+        return False
+    for at in range(len(element)):
+        chain.forth[row, at], chain.back[row, element[at]] = element[at], at
+    chain.point[row], chain.moved[row], chain.sifted[row] = point, 0, 0
+    chain.row_to[chain.level_at[point], element[point]] = row
+    chain.sizes[chain.level_at[point]] += 1
+    chain.counts[_ROWS] += 1
+    return True
+
+
+@inner
+def _take_in(chain: _Chain) -> bool:
+    """Sifts `chain.element`, and makes what is left a strong generator, if there is room."""
+    element, counts = chain.element, chain.counts
+    for point in range(len(element)):
+        if element[point] == point:
+            continue
+        level = chain.level_at[point]
+        if level >= 0 and chain.row_to[level, element[point]] >= 0:
+            _multiply(chain, chain.back[chain.row_to[level, element[point]]], element)
+            continue
+        if counts[_STRONG] == len(chain.strong) or counts[_LEVELS] + (level < 0) > len(chain.sizes):
+            return False
+        for at in range(len(element)):
+            chain.strong[counts[_STRONG], at], element[at] = element[at], at
+        chain.first_moved[counts[_STRONG]] = point
+        counts[_STRONG] += 1
+        if level < 0:
+            chain.level_at[point], chain.sizes[counts[_LEVELS]] = counts[_LEVELS], 0
+            for at in range(len(element)):
+                chain.row_to[counts[_LEVELS], at] = -1
+            counts[_LEVELS] += 1
+            if not _add_row(chain, point):
+                return False
+        return _close_orbits(chain)
+    return True
+
+
+@inner
+def _close_orbits(chain: _Chain) -> bool:
+    row = 0
+    while row < chain.counts[_ROWS]:
+        point = chain.point[row]
+        for index in range(chain.moved[row], chain.counts[_STRONG]):
+            reached = chain.strong[index, chain.forth[row, point]]
+            if (
+                chain.first_moved[index] >= point
+                and chain.row_to[chain.level_at[point], reached] < 0
+            ):
+                _multiply(chain, chain.strong[index], chain.forth[row])
+                if not _add_row(chain, point):
+                    return False
+        chain.moved[row] = chain.counts[_STRONG]
+        row += 1
+    return True
+
+
+@inner
+def _verdict(chain: _Chain, had_room: bool, most_order: float) -> int:
+    size = 1.0
+    for level in range(chain.counts[_LEVELS]):
+        size *= chain.sizes[level]
+    if size > most_order:
+        return _TOO_LARGE
+    return _DONE if had_room and chain.counts[_STEPS] >= 0 else _TOO_HARD
+
+
+@entry_point
+def _complete(chain: _Chain, generators: np.ndarray, most_order: float) -> int:
+    for index in range(len(generators)):
+        for point in range(len(chain.element)):
+            chain.element[point] = generators[index, point]
+        outcome = _verdict(chain, _take_in(chain), most_order)
+        if outcome != _DONE:
+            return outcome
+    known = -1
+    while known < chain.counts[_STRONG]:
+        known, row = chain.counts[_STRONG], 0
+        while row < chain.counts[_ROWS]:
+            while chain.sifted[row] < chain.counts[_STRONG]:
+                index = chain.sifted[row]
+                chain.sifted[row] += 1
+                if chain.first_moved[index] >= chain.point[row]:
+                    _multiply(chain, chain.strong[index], chain.forth[row])
+                    outcome = _verdict(chain, _take_in(chain), most_order)
+                    if outcome != _DONE:
+                        return outcome
+            row += 1
+    return _DONE

@@ -1,0 +1,186 @@
+"""`method="auto"`: a search begins sorted, and starts again as a bitmap once that pays.
+
+It goes by counts and never by the clock, so the same call always takes the same way. The rates
+are those of two x86 cores, where they matter only beside the bitmap's own.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cayley_pallas.errors import NoBitmapError
+from cayley_pallas.groups.chain import TooHard
+from cayley_pallas.groups.order import is_out_of_reach
+from cayley_pallas.method import Context
+from cayley_pallas.runtime.resources import Resources
+from cayley_pallas.selfcheck.total import cheap_arrangements
+
+if TYPE_CHECKING:
+    from cayley_pallas.bitmaps.frame import Frame
+    from cayley_pallas.bitmaps.shapes import Shape
+    from cayley_pallas.bitmaps.tables import Plan
+
+FIRST_LOOK = 1 << 17  # candidates
+_LEAST_SAVING = 0.025  # seconds; it covers planning
+_CANDIDATE_SECONDS, _WORD_SECONDS = 3e-9, 2e-9
+_STEP_SECONDS = 1e-9  # of group theory
+_READ_SECONDS = 8e-8  # to turn a bit into a sorted key
+_CANDIDATE_BYTES = 24
+_LOOKS_APART = 4
+_SWEEPS_TO_CATCH_UP = 2
+TOO_SMALL = "the search is too small for a bitmap to pay"
+_TOO_SHALLOW = "the search has not gone deep enough for a bitmap to pay"
+
+
+def obstacle(resources: Resources) -> str | None:
+    """Why no bitmap can run on these resources."""
+    if resources.engine == "pallas":
+        return "the pallas engine has no bitmap kernel"
+    if resources.devices and len(resources.devices) > 1:
+        return "a bitmap is not sharded over several devices"
+    return None
+
+
+class Switch:
+    """Weighs each step of one sorted search.
+
+    Attributes:
+        reason: Why the search is sorted so far, or why it no longer is.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context, graph, resources = context, context.space.graph, context.resources
+        self._moves = len(graph.generators)
+        self._candidate_seconds = _CANDIDATE_SECONDS + _WORD_SECONDS * context.space.words
+        self._next_look = float(FIRST_LOOK)
+        self._frame: Frame | None = None
+        self._shape: Shape | None = None
+        self.reason = TOO_SMALL
+        if (
+            resources.engine == "auto"
+            and resources.devices
+            and resources.devices[0].platform == "tpu"
+        ):
+            self.give_up("the bitmap has no TPU kernel")
+        elif cause := obstacle(resources):
+            self.give_up(cause)
+
+    @property
+    def is_open(self) -> bool:
+        return self._next_look < math.inf
+
+    def give_up(self, reason: str) -> None:
+        self._next_look, self._frame, self.reason = math.inf, None, reason
+
+    def plan_if_it_pays(self, sizes: Sequence[int], found: int) -> Plan | None:
+        """For the step after layers of these sizes, which sum to `found`."""
+        if found * self._moves < self._next_look:
+            return None
+        try:
+            self._frame = self._frame or self._look(sizes, found)
+            return self._plan(self._frame, sizes, found) if self._frame else None
+        except NoBitmapError as error:
+            self.give_up(f"no bitmap, because {error.cause}")
+        except MemoryError:
+            self.give_up("no bitmap, because its tables did not fit in memory")
+        return None
+
+    def _look(self, sizes: Sequence[int], found: int) -> Frame | None:
+        """The frame, unless something quicker than finding it says that it is of no use yet."""
+        context, space, work = self._context, self._context.space, found * self._moves
+        start = space.states_of(context.first.to_numpy()[:, :1])[0]
+        if known := cheap_arrangements(space.packing, start):
+            most = known.states * context.first.count
+            if most < 1 << 60 and self._sorted_seconds(most) < _LEAST_SAVING:
+                self.give_up(TOO_SMALL)
+                return None
+        if self._sorted_seconds(self._expected_states(sizes, found, 1 << 60)) < _LEAST_SAVING:
+            self.reason = _TOO_SHALLOW
+            return None
+        most_states = 8 * context.resources.budget.usable
+        if known and is_out_of_reach(space.graph, start, known, most_states):
+            raise NoBitmapError(
+                "its group has more elements than it has states, or memory has bits"
+            )
+        from cayley_pallas.bitmaps.frame import frame_of
+
+        try:
+            steps = self._sorted_seconds(found) / _STEP_SECONDS
+            return frame_of(space, context.first.to_numpy(), int(min(max(steps, 1e7), 1e9)))
+        except TooHard:
+            self._next_look = _LOOKS_APART * work if steps < 1e9 else math.inf
+            self.reason = "its group is too hard to plan for in the time that the search took"
+            return None
+
+    def _plan(self, frame: Frame, sizes: Sequence[int], found: int) -> Plan | None:
+        from cayley_pallas.bitmaps import room, shapes, tables
+
+        context = self._context
+        room.check_fits(frame.states // 8, context.resources.budget, "at least ")
+        left = self._sorted_seconds(frame.states - found + sizes[-1])
+        if left < _LEAST_SAVING:
+            self.give_up(TOO_SMALL)
+            return None
+        if not self._pays(frame, sizes, found, *shapes.ideal_seconds(frame)):
+            return None
+        self._shape = self._shape or shapes.choose_shape(frame)
+        room.check_fits(room.needed_bytes(frame, self._shape), context.resources.budget)
+        if not self._pays(frame, sizes, found, *shapes.seconds_of(frame, self._shape)):
+            return None
+        self.reason = f"a bitmap of all {frame.states:,} states pays from layer {len(sizes)}"
+        return tables.plan_for(frame, self._shape, context.first.to_numpy())
+
+    def _pays(
+        self, frame: Frame, sizes: Sequence[int], found: int, tables: float, sweep: float
+    ) -> bool:
+        demand, states = self._context.demand, frame.states
+        layers = _layers_left(sizes, found, states)
+        is_whole = (
+            not demand.watched and self._expected_states(sizes, found, 8 * states) >= 8 * states
+        )
+        reading = _READ_SECONDS if demand.stored is None or demand.stored * layers > states else 0
+        if is_whole:
+            # A block is swept while the search crosses it, which is less than half of the way.
+            bitmap = tables + sweep * max(8, (len(sizes) + layers) / 2) + reading * states
+            pays = 1.5 * bitmap < self._sorted_seconds(states - found + sizes[-1])
+        else:
+            # Nobody knows when it will stop, so rent until that has cost as much as buying.
+            buying = tables + _SWEEPS_TO_CATCH_UP * sweep
+            growth = _growth(sizes) * sizes[-1]
+            pays = sweep + reading * growth < self._sorted_seconds(sizes[-1]) and (
+                buying < self._sorted_seconds(found)
+                or _CANDIDATE_BYTES * self._moves * sizes[-1] > max(states // 8, 1 << 26)
+            )
+        if not pays:
+            self.reason = _TOO_SHALLOW
+            if is_whole or reading:
+                thin = "its layers are read as keys" if reading else "its layers are thin"
+                self.reason = f"a bitmap would be no quicker, as {thin}"
+        return pays
+
+    def _sorted_seconds(self, states: float) -> float:
+        return states * self._moves * self._candidate_seconds
+
+    def _expected_states(self, sizes: Sequence[int], found: int, most: int) -> float:
+        """How many would be expanded before a limit, or `most`, if layers grew as they do now."""
+        demand, growth, size = self._context.demand, max(_growth(sizes), 1.0), sizes[-1]
+        layers = math.inf if demand.last_depth is None else demand.last_depth - len(sizes)
+        if demand.largest is not None and growth > 1:
+            layers = min(layers, math.log(max(demand.largest / size, 1)) / math.log(growth))
+        if growth == 1:
+            return min(found + size * layers, most)
+        more = size * math.expm1(min(layers * math.log(growth), 100)) * growth / (growth - 1)
+        return min(found + more, most)
+
+
+def _growth(sizes: Sequence[int]) -> float:
+    """Over two layers, as sizes may alternate."""
+    back = min(2, len(sizes) - 1)
+    return (sizes[-1] / sizes[-1 - back]) ** (1 / back) if back else 2.0
+
+
+def _layers_left(sizes: Sequence[int], found: int, states: int) -> float:
+    steady, growth = max(states - found, 1) / sizes[-1], _growth(sizes)
+    return math.log1p(steady * (growth - 1)) / math.log(growth) if growth > 1 else steady

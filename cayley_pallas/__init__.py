@@ -23,6 +23,7 @@ from cayley_pallas.search.many import bfs_many
 from cayley_pallas.solving.beam.search import BeamResult, beam_search
 from cayley_pallas.solving.lookup import distances, paths_to
 from cayley_pallas.solving.shortest import SearchLimitError, shortest_path
+from cayley_pallas.solving.table import DistanceTable, distance_table, load_table
 
 __all__ = [
     "BeamResult",
@@ -30,6 +31,7 @@ __all__ = [
     "CayleyPallasError",
     "CheckpointError",
     "DeviceNotFoundError",
+    "DistanceTable",
     "EntryOverflowError",
     "Graph",
     "InputError",
@@ -43,10 +45,12 @@ __all__ = [
     "bfs_layers",
     "bfs_many",
     "devices",
+    "distance_table",
     "distances",
     "families",
     "load_graph",
     "load_result",
+    "load_table",
     "paths_to",
     "shortest_path",
 ]

@@ -42,6 +42,11 @@ class Frame:
         return len(self.labels) + self.moves.colours.shape[1]
 
     @property
+    def is_bipartite(self) -> bool:
+        """False may also mean a coset graph, whose sides only its blocks tell."""
+        return self.elements is not None and order(self.renamings) < order(self.elements.group)
+
+    @property
     def at_once(self) -> int:
         """How many states to convert in one call."""
         return max(1, _ENTRIES_AT_ONCE // self.width)

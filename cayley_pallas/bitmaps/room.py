@@ -31,11 +31,11 @@ def needed_bytes(frame: Frame, shape: Shape) -> int:
     return bitmap_bytes(frame, shape) + table_bytes(frame, shape) + route_bytes(frame, shape)
 
 
-def check_fits(needed: int, budget: Budget, about: str = "") -> None:
+def check_fits(needed: int, budget: Budget, about: str = "", what: str = "its bitmap") -> None:
     if needed > budget.usable:
         limit = "memory_limit leaves" if budget.chosen else "the free memory leaves"
         raise NoBitmapError(
-            f"its bitmap needs {about}{short_count(needed)}B, and {limit} "
+            f"{what} needs {about}{short_count(needed)}B, and {limit} "
             f"{short_count(budget.usable)}B for it"
         )
 

@@ -70,7 +70,7 @@ class BitmapSearch:
 
     def __init__(self, plan: Plan, context: Context, sizes: Sequence[int]) -> None:
         """Unless it is resumed, its first step finds the layers of these sizes again."""
-        self._plan, self._context, layout = plan, context, plan.layout
+        self.plan, self._context, layout = plan, context, plan.layout
         self._room = room_for(layout.frame, layout.shape, context.resources.budget)
         self._shelf, self._reader = _shelf_and_reader(plan, context)
         first = context.first.to_numpy()
@@ -96,7 +96,7 @@ class BitmapSearch:
 
     @property
     def may_be_complete(self) -> bool:
-        return sum(self._sizes) == self._plan.layout.states
+        return sum(self._sizes) == self.plan.layout.states
 
     def resume(self, ball: Stretches, newest: Stretches) -> BitLayer:
         """Returns the newest layer."""
@@ -117,7 +117,7 @@ class BitmapSearch:
         return layer
 
     def next_layer(self) -> tuple[BitLayer, StepReport]:
-        demand, layout, moves = self._context.demand, self._plan.layout, self._moves
+        demand, layout, moves = self._context.demand, self.plan.layout, self._moves
         layer, checks = BitLayer(self._reader, []) if self.may_be_complete else None, list[str]()
         while layer is None:
             with annotation("cayley_pallas.step", len(self._sizes)), self._falling_back():
@@ -149,28 +149,28 @@ class BitmapSearch:
 
     @property
     def _moves(self) -> int:
-        return self._plan.tables.sources.shape[1]
+        return self.plan.tables.sources.shape[1]
 
     def _emptied(self) -> Sweeper:
         """A new sweeper, with an empty ball."""
         resources, spiller, layout = (
             self._context.resources,
             self._context.spiller,
-            self._plan.layout,
+            self.plan.layout,
         )
         spiller.share = min(spiller.share, max(self._room.keys, 1 << 14))
         self._filled = np.zeros(len(layout.blocks.least), np.int32)
         if self._choice.name == "cpu":
-            return CpuSweeper(self._plan, self._shelf)
+            return CpuSweeper(self.plan, self._shelf)
         from cayley_pallas.bitmaps.xla import XlaSweeper
 
         device, budget = resources.devices and resources.devices[0], resources.budget
         return XlaSweeper(
-            self._plan, self._shelf, device, budget.usable if budget.chosen else 1 << 62
+            self.plan, self._shelf, device, budget.usable if budget.chosen else 1 << 62
         )
 
     def _caught_up(self) -> Sweeper:
-        sweeper, layout = self._emptied(), self._plan.layout
+        sweeper, layout = self._emptied(), self.plan.layout
         indices = np.sort(layout.indices_of(self._context.first.to_numpy()))
         blocks, within = np.divmod(indices, layout.stride * WORD_BITS)
         for block, here in _grouped(blocks, within):
@@ -191,9 +191,9 @@ class BitmapSearch:
         """Finds a layer, and adds it to the ball. If it has over `most` states, only counts it."""
         targets, frontier = self._targets(), self._sizes[depth - 1]
         keep: Callable[[int], bool] | None = None
-        if self._plan.sides is not None and most is not None:
-            sources = self._filled[self._plan.sides != depth % 2]
-            is_last = bool(sources.min() == self._plan.layout.block_states)
+        if self.plan.sides is not None and most is not None:
+            sources = self._filled[self.plan.sides != depth % 2]
+            is_last = bool(sources.min() == self.plan.layout.block_states)
             keep = (lambda found: True) if is_last else most.__ge__
         self._shelf.begin_layer()
         self._checker.before(sweeper, targets, self._live, frontier, depth)
@@ -205,10 +205,10 @@ class BitmapSearch:
         self._filled[layer.blocks] += layer.counts
         self._mark(layer)
         checks = self._checker.merged(sweeper, self._filled)
-        if not layer.count or self._filled.max() > self._plan.layout.block_states:
+        if not layer.count or self._filled.max() > self.plan.layout.block_states:
             raise WrongTotalError(
                 f"the self-check failed on the total: the {sweeper.name} engine's bitmap of "
-                f"{self._plan.layout.states:,} states did not fill, so none of its layers can "
+                f"{self.plan.layout.states:,} states did not fill, so none of its layers can "
                 "be trusted"
             )
         return layer, checks
@@ -219,9 +219,9 @@ class BitmapSearch:
 
     def _targets(self) -> np.ndarray:
         """The blocks that are not full, and that have a live source."""
-        wanted, is_live = self._filled < self._plan.layout.block_states, self._live > 0
+        wanted, is_live = self._filled < self.plan.layout.block_states, self._live > 0
         for at in range(0, len(wanted), _BLOCKS_AT_ONCE):
-            sources = self._plan.tables.sources[at : at + _BLOCKS_AT_ONCE]
+            sources = self.plan.tables.sources[at : at + _BLOCKS_AT_ONCE]
             wanted[at : at + _BLOCKS_AT_ONCE] &= is_live.take(sources).any(axis=1)
         return np.flatnonzero(wanted).astype(np.int32)
 

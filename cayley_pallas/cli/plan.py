@@ -7,11 +7,14 @@ from typing import Any
 
 from cayley_pallas.cli.graph_arguments import add_graph_arguments, is_sweep, problems_from_arguments
 from cayley_pallas.engines.pallas.ladder import chip_ladder
+from cayley_pallas.errors import NoBitmapError
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.graphs.graph import describe
 from cayley_pallas.kernels.config import MAX_WORDS
+from cayley_pallas.runtime.budget import budget_for
 from cayley_pallas.runtime.host_memory import free_host_bytes
-from cayley_pallas.search.estimate import Estimate, estimate_search
+from cayley_pallas.runtime.resources import METHOD_NAMES
+from cayley_pallas.search.estimate import BitmapEstimate, Estimate, estimate_bitmap, estimate_search
 from cayley_pallas.terminal import printable, short_count
 
 PLAN_FORMAT = 1
@@ -35,6 +38,12 @@ def register(subparsers: Any) -> None:
     )
     add_graph_arguments(parser)
     parser.add_argument("--max-diameter", type=int, metavar="N", help="plan for at most N steps")
+    parser.add_argument(
+        "--method",
+        choices=METHOD_NAMES,
+        default="auto",
+        help="the method to plan for (default: auto, which shows both where both can run)",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run)
 
@@ -44,11 +53,27 @@ def run(options: argparse.Namespace) -> None:
     for problem in problems_from_arguments(options):
         depth = problem.max_diameter if options.max_diameter is None else options.max_diameter
         estimate = estimate_search(problem.graph, problem.start_states, depth)
+        bitmap = _bitmap(problem, estimate, options.method)
         if not options.json:
-            print("\n" * bool(plans) + "\n".join(_lines(problem, estimate)), flush=True)
-        plans.append(_data(problem, estimate))
+            lines = _lines(problem, estimate, bitmap, options.method)
+            print("\n" * bool(plans) + "\n".join(lines), flush=True)
+        plans.append(_data(problem, estimate, bitmap))
     if options.json:
         print(json.dumps(plans if is_sweep(options) else plans[0], indent=2))
+
+
+def _bitmap(problem: Problem, estimate: Estimate, method: str) -> BitmapEstimate | None:
+    """Under "auto", only for a large search whose keys would take more memory than its bits."""
+    if method == "bitmap":
+        return estimate_bitmap(problem.graph, problem.start_states)
+    if method == "sorted" or estimate.basis == "counted":
+        return None
+    try:
+        bitmap = estimate_bitmap(problem.graph, problem.start_states)
+    except NoBitmapError:
+        return None
+    held = estimate.states_held
+    return bitmap if held is None or bitmap.least_bytes < held * estimate.key_bytes else None
 
 
 def _v6e_chips(estimate: Estimate) -> int | None:
@@ -60,7 +85,7 @@ def _v6e_chips(estimate: Estimate) -> int | None:
     return -(-per_array // rung.capacity)
 
 
-def _data(problem: Problem, estimate: Estimate) -> dict[str, Any]:
+def _data(problem: Problem, estimate: Estimate, bitmap: BitmapEstimate | None) -> dict[str, Any]:
     held = estimate.states_held
     numbers = {
         "states": estimate.states,
@@ -69,12 +94,15 @@ def _data(problem: Problem, estimate: Estimate) -> dict[str, Any]:
         "bytes_per_state": estimate.key_bytes,
         "layer_bytes": held and held * estimate.key_bytes,
         "v6e_chips": _v6e_chips(estimate),
+        "bitmap_bytes": bitmap.bytes if bitmap else None,
+        "bitmap_least_bytes": bitmap.least_bytes if bitmap else None,
     }
     return {
         "format": PLAN_FORMAT,
         "graph": printable(problem.graph.title or describe(problem.graph)),
         "estimate": True,
         "basis": estimate.basis,
+        "method": "bitmap" if bitmap else "sorted",
         **{
             name: _number(n) if n and n.bit_length() > _MOST_JSON_BITS else n
             for name, n in numbers.items()
@@ -82,9 +110,13 @@ def _data(problem: Problem, estimate: Estimate) -> dict[str, Any]:
     }
 
 
-def _lines(problem: Problem, estimate: Estimate) -> list[str]:
+def _lines(
+    problem: Problem, estimate: Estimate, bitmap: BitmapEstimate | None, method: str
+) -> list[str]:
     title = printable(describe(problem.graph))
     if estimate.states is None or estimate.largest_layer is None or estimate.states_held is None:
+        if bitmap:
+            return [title, *_table({"states": f"{bitmap.states:,}", **_bitmap_rows(bitmap)})]
         return [title, "It may be infinite, so there is no estimate without --max-diameter."]
     counted, size = estimate.basis == "counted", estimate.states_held * estimate.key_bytes
     about, free = "" if counted else "about ", free_host_bytes()
@@ -103,19 +135,37 @@ def _lines(problem: Problem, estimate: Estimate) -> list[str]:
     }
     if size > 1000 * free:
         rows["this machine"] = f"{_bytes(free)} free, far too little; try --max-diameter"
-    if chips := _v6e_chips(estimate):
+    if bitmap:
+        keys = rows.pop("memory")
+        del rows["this machine"]
+        rows |= ({"sorted": keys} if method == "auto" else {}) | _bitmap_rows(bitmap)
+    if method != "bitmap" and (chips := _v6e_chips(estimate)):
         rows["TPU v6e"] = (
             f"about {chips} chip{'s' * (chips != 1)}"
             if chips <= _POD_CHIPS
             else f"more than the {_POD_CHIPS} chips of a pod"
-        )
+        ) + ", sorted" * bool(bitmap)
     note = "The memory is an estimate, and leaves out the engine's working space."
     if not counted:
         note = (
             f"This is an estimate from the first {estimate.layers_searched} layers. "
-            "Layers and memory may be off by a factor of a few."
+            f"Layers and {'sorted ' * bool(bitmap)}memory may be off by a factor of a few."
         )
-    return [title, *(f"{name:<15}{text}" for name, text in rows.items()), note]
+    return [title, *_table(rows), note]
+
+
+def _bitmap_rows(bitmap: BitmapEstimate) -> dict[str, str]:
+    size, usable = _bytes(bitmap.bytes), budget_for(None).usable
+    if bitmap.least_bytes < bitmap.bytes:
+        size += f", or {_bytes(bitmap.least_bytes)} with the newest layer on disk"
+    verdict = "so the bitmap fits" + " with a layer on disk" * (bitmap.bytes > usable)
+    if bitmap.least_bytes > usable:
+        verdict = "too little for the bitmap"
+    return {"as a bitmap": size, "this machine": f"{_bytes(free_host_bytes())} free, {verdict}"}
+
+
+def _table(rows: dict[str, str]) -> list[str]:
+    return [f"{name:<15}{text}" for name, text in rows.items()]
 
 
 def _number(n: int) -> str:

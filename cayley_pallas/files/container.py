@@ -1,14 +1,15 @@
-"""The form of a result or model file: plain data and arrays, versioned and checksummed.
+"""The form of a result, model or table file: plain data and arrays, versioned and checksummed.
 
 A file is `MAGIC`, the length of the header as 8 little-endian bytes, the header as JSON,
 each array's little-endian bytes in row-major order, and the SHA-256 of all that came before.
+A *tail* may follow from the next page on. It is mapped, not read, so its user must check it.
 """
 
 import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -21,6 +22,7 @@ from cayley_pallas.files.paths import AnyPath, reading, writing
 MAGIC = b"\x89cayley-pallas\r\n"
 _LENGTH_BYTES = 8
 _DIGEST_BYTES = 32
+_PAGE_BYTES = 4096
 _NUMERIC_KINDS = "biuf"
 
 
@@ -29,6 +31,7 @@ class Contents:
     version: int
     data: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    tail: np.ndarray  # bytes, mapped from the file
 
 
 def write_container(
@@ -37,6 +40,7 @@ def write_container(
     version: int,
     data: Mapping[str, Any],
     arrays: Mapping[str, np.ndarray],
+    tail: Sequence[np.ndarray] = (),
 ) -> None:
     """Writes JSON data and numeric arrays atomically. `kind` says what they are: "result"."""
     stored = {
@@ -47,7 +51,9 @@ def write_container(
         if array.dtype.kind not in _NUMERIC_KINDS:
             raise TypeError(f"the array {name!r} has the type {array.dtype}, which is not stored")
     layout = [[name, array.dtype.str, array.shape] for name, array in stored.items()]
-    header = json.dumps({"kind": kind, "version": version, "data": data, "arrays": layout}).encode()
+    fields = {"kind": kind, "version": version, "data": data, "arrays": layout}
+    tail_bytes = {"tail": sum(array.nbytes for array in tail)} if tail else {}
+    header = json.dumps(fields | tail_bytes).encode()
     prefix = MAGIC + len(header).to_bytes(_LENGTH_BYTES, "little") + header
     digest = hashlib.sha256(prefix)
     with writing(path) as file:
@@ -56,6 +62,11 @@ def write_container(
             digest.update(array.ravel().data)
             file.write(array.ravel().data)
         file.write(digest.digest())
+        if tail:
+            written = len(prefix) + sum(array.nbytes for array in stored.values()) + _DIGEST_BYTES
+            file.write(bytes(-written % _PAGE_BYTES))
+        for array in tail:
+            file.write(np.asarray(array, array.dtype.newbyteorder("<")).data)
 
 
 def read_container(path: AnyPath, kind: str, newest_version: int) -> Contents:
@@ -70,7 +81,7 @@ def read_container(path: AnyPath, kind: str, newest_version: int) -> Contents:
         with damage_reported(path):
             header, arrays = _read_verified(file)
             stored_kind, version = header["kind"], int(header["version"])
-            contents = Contents(version, dict(header["data"]), arrays)
+            contents = Contents(version, dict(header["data"]), arrays, _tail(file, header))
     if stored_kind != kind:
         raise InputError(f"{path} holds a {stored_kind}, not a {kind}")
     if not 1 <= version <= newest_version:
@@ -102,9 +113,18 @@ def _read_verified(file: BinaryIO) -> tuple[Any, dict[str, np.ndarray]]:
         buffer = arrays[name].reshape(-1).view(np.uint8).data
         file.readinto(buffer)  # type: ignore[attr-defined]
         digest.update(buffer)
-    if file.read(_DIGEST_BYTES + 1) != digest.digest():
+    if file.read(_DIGEST_BYTES + ("tail" not in header)) != digest.digest():
         raise InputError("its checksum does not match")
     return header, arrays
+
+
+def _tail(file: BinaryIO, header: Any) -> np.ndarray:
+    if not (size := header.get("tail")):
+        return np.zeros(0, np.uint8)
+    start = file.tell() + -file.tell() % _PAGE_BYTES
+    if (left := os.fstat(file.fileno()).st_size - start) != size:
+        raise InputError("it is cut short" if left < size else "it is longer than it was written")
+    return np.asarray(np.memmap(file, np.uint8, "r", start, size))
 
 
 def _type_codes() -> set[str]:

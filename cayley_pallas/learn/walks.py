@@ -127,7 +127,7 @@ def _exact_ball(graph: Graph, length: int, radius: int | None) -> Ball:
         method="sorted",
         progress=False,
     )
-    layers = list(ball.layers.keys_by_depth.values())
+    layers = [ball.layers.keys_by_depth[depth] for depth in ball.layers]
     keys = np.concatenate(layers, axis=1)
     depths = np.repeat(np.arange(len(layers), dtype=np.int32), [len(layer.T) for layer in layers])
     order = np.lexsort(keys[::-1])

@@ -1,6 +1,5 @@
 """What a search has found, as data. `BfsResult` adds the ways to save and show it."""
 
-from collections import UserDict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -29,16 +28,18 @@ class LayerNotStoredError(CayleyPallasError, KeyError):
         return str(self.args[0])  # KeyError would put the message in quotes.
 
 
-class KeysByDepth(UserDict[int, Any]):
-    """The (words, count) keys of some layers. A function stands for keys until they are read."""
+
+
+class KeysByDepth(dict[int, Any]):
+    """The (words, count) keys of some layers. A function stands for keys until they are indexed."""
 
     def __getitem__(self, depth: int) -> np.ndarray:
-        if callable(keys := self.data[depth]):
-            keys = self.data[depth] = keys()
+        if callable(keys := super().__getitem__(depth)):
+            keys = self[depth] = keys()
         return keys
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+        return dict, ({depth: self[depth] for depth in self},)
 
 
 class StoredLayers(Mapping[int, np.ndarray]):

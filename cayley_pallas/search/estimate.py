@@ -12,6 +12,7 @@ import numpy as np
 
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.keys import sorted_unique
 from cayley_pallas.graphs.packing import WORD_BITS
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.groups.order import count_states
@@ -39,6 +40,28 @@ class Estimate:
     @property
     def key_bytes(self) -> int:
         return self.words * WORD_BITS // 8
+
+
+@dataclass(frozen=True)
+class BitmapEstimate:
+    states: int
+    least_bytes: int  # with the newest layer on disk
+    bytes: int  # with nothing on disk
+
+
+def estimate_bitmap(graph: Graph, start_states: np.ndarray | None = None) -> BitmapEstimate:
+    """Raises NoBitmapError if no memory would let the bitmap method take this search."""
+    from cayley_pallas.bitmaps import frame, room, shapes
+
+    starts = checked_starts(graph, start_states)
+    space = search_space(graph, starts)
+    whole = frame.whole_frame(space, sorted_unique(space.keys_of(starts)))
+    shape = shapes.choose_shape(whole)
+    least = room.needed_bytes(whole, shape)
+    in_place = whole.is_bipartite and len(starts) == 1
+    return BitmapEstimate(
+        whole.states, least, least + shapes.bitmap_bytes(whole, shape) * (not in_place)
+    )
 
 
 def estimate_search(

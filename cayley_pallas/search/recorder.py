@@ -107,7 +107,7 @@ class Recorder:
         return "max_diameter" if depth == limits.max_depth else None
 
     def result(self, metrics: dict[str, Any]) -> BfsResult:
-        self.stored.data.pop(len(self.sizes), None)  # from a layer that was interrupted half-way
+        self.stored.pop(len(self.sizes), None)  # from a layer that was interrupted half-way
         layers = StoredLayers(self.stored, self._space)
         assert self.reason is not None
         return BfsResult(self._space.graph, self.sizes, layers, self.reason, metrics)

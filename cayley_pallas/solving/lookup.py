@@ -1,42 +1,55 @@
-"""Distances and shortest paths, read from a search that kept its layers."""
+"""Distances and shortest paths, read from a distance table or a search that kept its layers."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs import checks, keys
+from cayley_pallas.graphs import checks, keys, matrices
 from cayley_pallas.graphs.graph import Graph, apply_generator
 from cayley_pallas.results.result import BfsResult
+from cayley_pallas.solving.table import DistanceTable, look_up, space_of
 from cayley_pallas.solving.tracing import check_replay, trace_back
 
 
-def distances(result: BfsResult, states: Any) -> np.ndarray:
+def distances(result: BfsResult | DistanceTable, states: Any) -> np.ndarray:
     """The distance from the start of a search to each of `states`.
 
     Args:
-        result: A search made with `max_layer_size_to_store=None`.
+        result: A `distance_table`, or a search made with `max_layer_size_to_store=None`.
         states: One state or a list of states.
 
     Returns:
         One int64 for each state, and -1 for a state that the search did not reach. Such a
-        state is unreachable if `result.completed`; otherwise it may only be further away.
+        state is unreachable, unless the search stopped early: then it may only be further away.
     """
-    return _locate(result, states)[1]
+    batch, known, wanted = _keys(result, states)
+    depths = np.full(len(batch), -1, np.int64)
+    if isinstance(result, DistanceTable):
+        depths[known] = look_up(result, wanted, with_paths=False)[0]
+    else:
+        depths[known] = _depths(all_layers(result), wanted)
+    return depths
 
 
-def paths_to(result: BfsResult, states: Any) -> list[list[int] | None]:
+def paths_to(result: BfsResult | DistanceTable, states: Any) -> list[list[int] | None]:
     """A shortest path from the start of a search to each of `states`, as generator indices.
 
     The arguments are those of `distances`, and None stands where that gives -1. If the
     search had several start states, a path begins at the nearest.
     """
-    batch, depths = _locate(result, states)
-    space, found = result.layers.space, np.flatnonzero(depths >= 0)
-    ends = space.keys_of(batch[found])
-    paths, origins = trace_back(space, all_layers(result), ends, depths[found])
-    reached = _replay(result.graph, space.states_of(origins), paths)
-    check_replay(np.array_equal(reached, space.states_of(ends)))
+    batch, known, wanted = _keys(result, states)
+    if isinstance(result, DistanceTable):
+        depths, paths, origins = look_up(result, wanted, with_paths=True)
+    else:
+        space, layers = result.layers.space, all_layers(result)
+        depths = _depths(layers, wanted)
+        paths, first = trace_back(space, layers, wanted[:, depths >= 0], depths[depths >= 0])
+        origins = space.states_of(first)
+    found, graph = known[depths >= 0], result.graph
+    ends = batch[found] if graph.modulo is None else matrices.reduced(batch[found], graph.modulo)
+    check_replay(np.array_equal(_replay(graph, origins, paths), ends))
     by_index = dict(zip(found.tolist(), paths, strict=True))
     return [by_index.get(index) for index in range(len(batch))]
 
@@ -55,24 +68,32 @@ def all_layers(result: Any, name: str = "result") -> list[np.ndarray]:
     return [stored[depth] for depth in range(len(result.layer_sizes))]
 
 
-def _locate(result: BfsResult, states: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The checked batch, and the depth of each of its states."""
-    layers, space = all_layers(result), result.layers.space
+def _keys(result: Any, states: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The checked batch, the indices of its states that have keys, and those keys."""
+    if not isinstance(result, BfsResult | DistanceTable):
+        kind = type(result).__name__
+        raise InputError(f"result must be what bfs() returns, or a distance table; got {kind}")
+    space = space_of(result) if isinstance(result, DistanceTable) else result.layers.space
     batch = checks.states(states, space.packing.state_shape, "states")
-    depths = np.full(len(batch), -1, np.int64)
-    pending = np.flatnonzero(space.has_keys_for(batch))
-    wanted = space.keys_of(batch[pending])
+    known = np.flatnonzero(space.has_keys_for(batch))
+    return batch, known, space.keys_of(batch[known])
+
+
+def _depths(layers: list[np.ndarray], wanted: np.ndarray) -> np.ndarray:
+    depths, pending = np.full(wanted.shape[1], -1, np.int64), np.arange(wanted.shape[1])
     for depth, layer in enumerate(layers):
         if not pending.size:
             break
         here = keys.find(layer, wanted) >= 0
         depths[pending[here]] = depth
         pending, wanted = pending[~here], wanted[:, ~here]
-    return batch, depths
+    return depths
 
 
 def _replay(graph: Graph, states: np.ndarray, paths: list[list[int]]) -> np.ndarray:
     """Applies each path to its own state, in place."""
+    if len(paths) == 1:  # Finding which states share a move would take ten times as long.
+        return reduce(lambda state, move: apply_generator(graph, move, state), paths[0], states)
     for step in range(max(map(len, paths), default=0)):
         moves = np.array([path[step] if step < len(path) else -1 for path in paths])
         for move in np.unique(moves[moves >= 0]).tolist():

@@ -59,3 +59,21 @@ def test_a_sweep_gives_a_list(capsys):
 def test_a_bad_depth_is_refused(capsys):
     assert main(["plan", "lrx", "5", "--max-diameter", "-1"]) == 2
     assert "max_diameter" in capsys.readouterr().err
+
+
+def test_a_whole_group_is_planned_as_a_bitmap(capsys):
+    both, bipartite = plan(capsys, "pancake", "13"), plan(capsys, "lrx", "14")
+    assert (both["method"], bipartite["method"]) == ("bitmap", "bitmap")
+    assert 8 * both["bitmap_least_bytes"] / both["states"] == pytest.approx(1.03, abs=0.03)
+    assert 8 * both["bitmap_bytes"] / both["states"] == pytest.approx(2.03, abs=0.03)
+    assert 8 * bipartite["bitmap_bytes"] / bipartite["states"] == pytest.approx(1.02, abs=0.02)
+    bitmap_only = {"method": "sorted", "bitmap_bytes": None, "bitmap_least_bytes": None}
+    assert plan(capsys, "pancake", "13", "--method", "sorted") == both | bitmap_only
+    assert plan(capsys, "pancake", "13", "--max-diameter", "6")["method"] == "sorted"
+    assert "too little for the bitmap" in text(capsys, "pancake", "16")
+
+
+def test_a_named_method_is_planned_or_refused(capsys):
+    assert "as a bitmap" in text(capsys, "pancake", "5", "--method", "bitmap")
+    assert main(["plan", "pancake", "30", "--method", "bitmap"]) == 2
+    assert "more than 10^15 states" in capsys.readouterr().err

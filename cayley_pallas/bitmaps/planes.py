@@ -1,0 +1,130 @@
+"""Distances as a few bitmaps: plane k holds bit k of each state's distance."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from cayley_pallas.bitmaps import descent
+from cayley_pallas.bitmaps.descent import PAGE_WORDS
+from cayley_pallas.bitmaps.frame import whole_frame
+from cayley_pallas.bitmaps.layer import BitLayer
+from cayley_pallas.bitmaps.room import check_fits, needed_bytes
+from cayley_pallas.bitmaps.saved import layout_arrays, restored_plan
+from cayley_pallas.bitmaps.shapes import WORD_BITS
+from cayley_pallas.bitmaps.tables import Plan
+from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.runtime.budget import UNLIMITED, Budget
+from cayley_pallas.runtime.pointers import address_of
+
+_WORDS_AT_ONCE = 1 << 16
+_MOVES_AT_ONCE = 1 << 20  # so that Ctrl-C is seen
+
+
+class DistancePlanes:
+    """`words` has one array for each plane. `checksums` are those of planes from a file."""
+
+    def __init__(
+        self, plan: Plan, words: list[np.ndarray], checksums: np.ndarray | None = None
+    ) -> None:
+        self.plan, self.words, self._checksums = plan, words, checksums
+        self.pages = -(-plan.layout.bytes // (4 * PAGE_WORDS))
+        self._most, self._budget = math.inf, UNLIMITED
+        self._start_indices: np.ndarray | None = None
+
+    def reserve(self, steps_to_undo: int | None, budget: Budget) -> None:
+        """Readies it for `add`. Raises NoBitmapError if even two planes would not fit."""
+        # A state has edges from the layer before, its own, and `steps_to_undo` later ones.
+        self._most = math.inf if steps_to_undo is None else (steps_to_undo + 1).bit_length()
+        self._budget = budget
+        self._check_fits(2)
+
+    def add(self, layer: BitLayer, depth: int) -> None:
+        """Takes the layers from depth 1 on, in order."""
+        layout = self.plan.layout
+        if depth.bit_length() > len(self.words) and len(self.words) < self._most:
+            self._check_fits(len(self.words) + 1)
+            self.words.append(np.zeros(self.pages * PAGE_WORDS, np.uint32))
+        planes = [
+            words[: layout.bytes // 4].reshape(-1, layout.stride)
+            for bit, words in enumerate(self.words)
+            if depth >> bit & 1
+        ]
+        for blocks, words in layer.stretches(_WORDS_AT_ONCE) if planes else ():
+            for plane in planes:
+                plane[blocks] |= words
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that a file needs beside the planes."""
+        checksums = self._checksums
+        if checksums is None:
+            sums = [descent.checksums_of(plane) for plane in self.words]
+            checksums = np.array(sums, np.int64).reshape(len(sums), self.pages)
+        return {**layout_arrays(self.plan.layout), "checksums": checksums}
+
+    def walk_down(
+        self, some: np.ndarray, starts: np.ndarray, diameter: int, with_paths: bool
+    ) -> tuple[np.ndarray, list[list[int]], np.ndarray] | None:
+        """The depth of each key, or -1; and if wanted, the paths and which start each is from.
+
+        None means that the planes are wrong.
+        """
+        layout, paths = self.plan.layout, list[list[int]]()
+        indices = layout.indices_of(some)
+        depths, known = np.full(len(indices), -1), np.flatnonzero(indices >= 0)
+        indices, found = indices[known], np.empty(len(known), np.int64)
+        bits = layout.shape.lanes * WORD_BITS, layout.stride * WORD_BITS
+        size = _MOVES_AT_ONCE // (diameter + 1) + 1
+        for at in range(0, len(known), size):
+            these, their_depths = indices[at : at + size], found[at : at + size]
+            moves = np.empty((len(these) * with_paths, diameter), np.int32)
+            descent.descend(
+                self.plan.tables, self._lent, *bits, diameter, these, their_depths, moves
+            )
+            if their_depths.min() < 0:
+                return None
+            paths += [
+                row[:depth][::-1].tolist() for row, depth in zip(moves, their_depths, strict=False)
+            ]
+        depths[known] = found
+        if not with_paths:
+            return depths, paths, known[:0]
+        if self._start_indices is None:
+            self._start_indices = layout.indices_of(starts)
+        order = self._start_indices.argsort()
+        return (
+            depths,
+            paths,
+            order.take(self._start_indices.searchsorted(indices, sorter=order), mode="clip"),
+        )
+
+    @cached_property
+    def _lent(self) -> descent.Planes:
+        shape, saved = (len(self.words), self.pages), self._checksums
+        return descent.Planes(
+            np.array([address_of(plane) for plane in self.words], np.int64),
+            np.zeros(shape, np.int64) if saved is None else saved,
+            np.full(shape, saved is not None),
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_lent"}  # addresses
+
+    def _check_fits(self, planes: int) -> None:
+        """With the ball, and a layer."""
+        layout = self.plan.layout
+        needed = needed_bytes(layout.frame, layout.shape) + (planes + 1) * layout.bytes
+        check_fits(needed, self._budget, what="building it")
+
+
+def restored_planes(
+    space: SearchSpace, starts: np.ndarray, arrays: Mapping[str, np.ndarray], tail: np.ndarray
+) -> DistancePlanes:
+    """Raises ValueError or LookupError if they are not what `arrays` and `words` gave."""
+    plan, checksums = restored_plan(whole_frame(space, starts), starts, arrays), arrays["checksums"]
+    planes = DistancePlanes(plan, [], checksums.astype(np.int64))
+    if checksums.shape[1:] != (planes.pages,) or len(checksums) > 62:
+        raise ValueError("the checksums do not fit the layout")
+    planes.words += list(tail.view("<u4").reshape(len(checksums), planes.pages * PAGE_WORDS))
+    return planes

@@ -1,0 +1,150 @@
+"""The distance of every state of a graph, in a few bits each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from cayley_pallas.errors import InputError, NoBitmapError, SelfCheckError
+from cayley_pallas.files import records
+from cayley_pallas.files.container import damage_reported, read_container, write_container
+from cayley_pallas.files.paths import AnyPath
+from cayley_pallas.graphs.foreign import as_graph
+from cayley_pallas.graphs.graph import Graph, describe
+from cayley_pallas.graphs.space import SearchSpace, search_space
+from cayley_pallas.method import Demand
+from cayley_pallas.runtime.progress import search_progress
+from cayley_pallas.runtime.signals import interruptible
+from cayley_pallas.search.bfs import checked_starts
+from cayley_pallas.search.driver import Driver
+
+if TYPE_CHECKING:
+    from cayley_pallas.bitmaps.planes import DistancePlanes
+
+TABLE_FORMAT = 1
+_KIND = "distance table"
+
+
+class DistanceTable:
+    """What `distance_table` returns. Give it to `distances` and `paths_to`.
+
+    Attributes:
+        graph: The graph that was searched.
+        layer_sizes: The number of states at each distance from the start.
+    """
+
+    def __init__(
+        self, space: SearchSpace, starts: np.ndarray, sizes: Sequence[int], planes: DistancePlanes
+    ) -> None:
+        self.graph, self.layer_sizes = space.graph, list(sizes)
+        self._space, self._starts, self._planes = space, starts, planes
+        self._file: AnyPath | None = None
+
+    @property
+    def diameter(self) -> int:
+        """The greatest distance from the start."""
+        return len(self.layer_sizes) - 1
+
+    def save(self, path: AnyPath) -> None:
+        """Writes the table, its graph included, to one file for `load_table`."""
+        graph, arrays = records.graph_record(self.graph)
+        starts = self._start_states.tolist()
+        data = {"graph": graph, "starts": starts, "layer_sizes": self.layer_sizes}
+        arrays |= self._planes.arrays()
+        write_container(path, _KIND, TABLE_FORMAT, data, arrays, self._planes.words)
+
+    def __repr__(self) -> str:
+        bits = len(self._planes.words)
+        return (
+            f"DistanceTable({describe(self.graph)}: {sum(self.layer_sizes):,} states, "
+            f"in {bits} bit{'s' * (bits != 1)} each)"
+        )
+
+    @cached_property
+    def _start_states(self) -> np.ndarray:
+        return self._space.states_of(self._starts)
+
+
+def distance_table(
+    graph: Graph | Any,
+    *,
+    start_states: Any = None,
+    engine: str = "auto",
+    memory_limit: int | str | None = None,
+    progress: bool | None = None,
+) -> DistanceTable:
+    """Searches the whole graph by the bitmap method, and keeps the distance of every state.
+
+    The options are those of `bfs`. A state takes two bits if the generators are closed under
+    inverses, and a few more if not.
+
+    Raises:
+        InputError: The bitmap method cannot take this graph, or the table would not fit.
+    """
+    from cayley_pallas.bitmaps.planes import DistancePlanes
+    from cayley_pallas.bitmaps.search import BitmapSearch
+
+    graph = as_graph(graph)
+    starts, demand = checked_starts(graph, start_states), Demand(watched=True)
+    with search_progress(progress, graph.title) as report_layer, interruptible():
+        try:
+            driver = Driver(graph, starts, demand, "bitmap", engine, memory_limit)
+            search = cast(BitmapSearch, driver.method)
+            planes = DistancePlanes(search.plan, [])
+            planes.reserve(driver.space.steps_to_undo, driver.resources.budget)
+            report_layer(driver.first.count)
+            while (layer := driver.advance()).count:
+                planes.add(cast(Any, layer), driver.depth)
+                report_layer(layer.count)
+                del layer  # The next is written over it.
+        except NoBitmapError as error:
+            raise InputError(
+                f"this graph can have no distance table, because {error.cause}; distances and "
+                "paths_to also take bfs(graph, max_layer_size_to_store=None)"
+            ) from None
+    search.close()
+    return DistanceTable(driver.space, driver.first.to_numpy(), driver.sizes, planes)
+
+
+def load_table(path: AnyPath) -> DistanceTable:
+    """Opens what `DistanceTable.save` wrote. Distances are read from the file as they are needed.
+
+    Raises:
+        InputError: The file cannot be read, is damaged, or is from a later release. Damage among
+            the distances is found when they are read.
+    """
+    from cayley_pallas.bitmaps.planes import restored_planes
+
+    contents = read_container(path, _KIND, TABLE_FORMAT)
+    data, arrays = contents.data, contents.arrays
+    with damage_reported(path):
+        graph = records.graph_from_record(data["graph"], arrays)
+        states = checked_starts(graph, data["starts"])
+        space, sizes = search_space(graph, states), [int(size) for size in data["layer_sizes"]]
+        starts = space.keys_of(states)
+        planes = restored_planes(space, starts, arrays, contents.tail)
+        if sum(sizes) != planes.plan.layout.states or min(sizes) < 1:
+            raise InputError("its layers do not add up to its states")
+    table = DistanceTable(space, starts, sizes, planes)
+    table._file = path
+    return table
+
+
+def space_of(table: DistanceTable) -> SearchSpace:
+    return table._space
+
+
+def look_up(
+    table: DistanceTable, some: np.ndarray, with_paths: bool
+) -> tuple[np.ndarray, list[list[int]], np.ndarray]:
+    """The distance of each key, or -1. If wanted, a path to each that has one, and its start."""
+    found = table._planes.walk_down(some, table._starts, table.diameter, with_paths)
+    if found is None and table._file is not None:
+        raise InputError(f"{table._file} is damaged: some of its distances are not as written")
+    if found is None:
+        raise SelfCheckError("the self-check failed on a distance table: a state has no parent")
+    depths, paths, origins = found
+    return depths, paths, table._start_states[origins]

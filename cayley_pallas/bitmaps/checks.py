@@ -20,9 +20,11 @@ from cayley_pallas.selfcheck.audit import Audit
 from cayley_pallas.selfcheck.samples import Samples, samples_of
 
 PASSED = ["valid", "unvisited", "complete", "reached", "counted"]
+_EARLY_STEP = 1 << 10  # One step is checked while the ball is sparse, and no wrong bit can hide.
 _LARGE_STEP = {"cpu": 1 << 20, "xla": 1 << 12}  # candidates, as for the sorted method
-_ROWS_BETWEEN_CHECKS = {"cpu": 1 << 24, "xla": 0}  # A check takes as long as 2^19 rows.
-_ROWS_PER_NEIGHBOUR, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 1 << 16, 192, 1 << 14
+_ROWS_BETWEEN_CHECKS = {"cpu": 1 << 26, "xla": 0}  # A check takes as long as 2^21 rows.
+_ROWS_PER_NEIGHBOUR, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 1 << 16, 768, 1 << 14
+_ROWS_PER_ENTRY = 1 << 10  # of a placement, which is long for matrices
 _NEIGHBOURS_PER_BLOCK = 48
 
 
@@ -40,7 +42,7 @@ class SweepChecker:
         self._space, self._layout, self._first, self._audit = space, layout, first, audit
         self._moves, self._rows_owed = space.graph.generators, 0
         self._watch: _Watch | None = None
-        self._what = ""
+        self._what, self._least_candidates = "", _EARLY_STEP
 
     @cached_property
     def _samples(self) -> Samples:
@@ -56,11 +58,16 @@ class SweepChecker:
         self._watch, moves = None, len(self._moves)
         rows = len(targets) * moves * len(self._layout.rows)
         self._rows_owed -= rows
-        if frontier * moves < _LARGE_STEP[sweeper.name] or self._rows_owed > 0 or not rows:
+        if frontier * moves < self._least_candidates or self._rows_owed > 0 or not rows:
             return
-        self._rows_owed = _ROWS_BETWEEN_CHECKS[sweeper.name]
+        if frontier * moves >= _LARGE_STEP[sweeper.name]:
+            self._rows_owed = _ROWS_BETWEEN_CHECKS[sweeper.name]
+        self._least_candidates = _LARGE_STEP[sweeper.name]
         self._what = f"layer {depth}, from the {sweeper.name} engine's bitmap"
         size = min(max(rows // _ROWS_PER_NEIGHBOUR, _LEAST_NEIGHBOURS), _MOST_NEIGHBOURS)
+        size = min(
+            size, max(_LEAST_NEIGHBOURS, rows // (_ROWS_PER_ENTRY * self._layout.frame.width))
+        )
         states, blocks = -(-size // (3 * moves)), size // _NEIGHBOURS_PER_BLOCK
 
         def look() -> None:

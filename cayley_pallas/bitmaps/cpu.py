@@ -8,7 +8,7 @@ import numpy as np
 from cayley_pallas.bitmaps.networks import BUTTERFLY
 from cayley_pallas.bitmaps.parts import Part, Shelf, aligned_words
 from cayley_pallas.bitmaps.shapes import LANES
-from cayley_pallas.bitmaps.tables import Plan
+from cayley_pallas.bitmaps.tables import ROUTE_SLACK, Plan
 from cayley_pallas.bitmaps.vectors import (
     BENES_BYTES,
     BUTTERFLY_BYTES,
@@ -32,7 +32,7 @@ from cayley_pallas.runtime.pointers import (
 from cayley_pallas.runtime.threads import run_tasks, thread_count
 
 _ROWS_FOR_THREADS = 1 << 16  # A smaller sweep is over before another core has woken.
-_TOGETHER = 4  # rows that move side by side, so a route is read up to three entries past its end
+_TOGETHER = ROUTE_SLACK  # rows that move side by side, past the end of a route if need be
 _SPARSE = 4  # A source with a bit for at most one row in this many is tested row by row.
 _signed: Any = np.int64  # Numba would join signed and unsigned integers as floats.
 
@@ -63,9 +63,8 @@ class CpuSweeper:
         layout, tables, rows = plan.layout, plan.tables, len(plan.layout.rows)
         self._shelf, self._stride = shelf, layout.stride
         self._ball = aligned_words(layout.bytes // 4, np.zeros).reshape(-1, self._stride)
-        routes = np.append(tables.routes, np.zeros(_TOGETHER, np.int32))
         patterns = patterns_of(tables.product, tables.masks)
-        self._arrays = tables.sources, tables.outer, tables.inner, routes, tables.product, patterns
+        self._arrays = *tables[:5], patterns
         self._memory = _Memory._make(
             [address_of(array) for array in (self._ball, *self._arrays)]
             + [tables.sources.shape[1], rows, 4 * layout.shape.lanes, 4 * self._stride]
@@ -77,7 +76,8 @@ class CpuSweeper:
     def sweep(
         self, targets: np.ndarray, live: np.ndarray, keep: Callable[[int], bool] | None
     ) -> list[Part]:
-        shelf, size = self._shelf, self._shelf.page_blocks
+        shelf, lanes = self._shelf, self._lanes(len(targets) * self._memory.moves)
+        size = min(shelf.page_blocks, len(targets) // (1 if lanes == 1 else 2 * lanes) + 1)
         tasks, found = -(-len(targets) // size), [0] * len(self._scratch)
         parts: list[Part | None] = [None] * tasks
 
@@ -94,7 +94,7 @@ class CpuSweeper:
             parts[task] = Part(blocks, counts[used]) if len(blocks) else None
             shelf.take_back(page)
 
-        run_tasks(fill, tasks, self._lanes(len(targets) * self._memory.moves))
+        run_tasks(fill, tasks, lanes)
         return [part for part in parts if part]
 
     def add(self, parts: Sequence[Part]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from cayley_pallas.bitmaps.frame import Frame
 from cayley_pallas.bitmaps.shapes import LANES, WORD_BITS, Shape
 from cayley_pallas.groups import cosets, numbered
-from cayley_pallas.groups.numbered import Group, image, indices, order, sift
+from cayley_pallas.groups.numbered import Group, image, indices, order, sift_many
 from cayley_pallas.runtime.native import entry_point
 
 CELL = WORD_BITS * LANES  # A *spot* is row * CELL + lane * WORD_BITS + bit.
@@ -63,25 +63,34 @@ class Layout:
 
     def keys_at(self, wanted: np.ndarray) -> np.ndarray:
         """The keys of some indices, which is quickest if they ascend. There must be one."""
-        labels, cell = self._recorded
+        labels, points, cell = self._recorded
         group, least, parts = self.shape.block, self.blocks.least, []
-        size, degree = max(1, (1 << 17) // len(labels or [0])), len(self.frame.labels)
+        size, degree = (
+            max(1, (1 << 17) // (self.frame.width - len(self.frame.labels) + len(labels))),
+            len(self.frame.labels),
+        )
         scratch = np.empty((2, degree), np.int32)
         for at in range(0, len(wanted), size):
             block, within = np.divmod(wanted[at : at + size], self.stride * WORD_BITS)
             places = np.empty((len(block), len(labels)), np.int32)
-            _place(group, least, self.rows, cell, block, within, scratch, places)
-            parts.append(self.frame.keys_of(np.array(labels, int), places, least[block, degree:]))
+            _place(group, least, self.rows, points, cell, block, within, scratch, places)
+            parts.append(self.frame.keys_of(labels, places, least[block, degree:]))
         return np.hstack(parts)
 
     @cached_property
-    def _recorded(self) -> tuple[list[int], np.ndarray]:
+    def _recorded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The labels that keys record, and (lanes, WORD_BITS, labels): how V renames them."""
         labels, shape = self.frame.recorded_labels(), self.shape
         cell = np.zeros((shape.lanes, WORD_BITS, len(labels)), np.int32)
         renamed = numbered.images(shape.block, shape.cell, labels)
         cell[:, : shape.bits] = renamed.reshape(shape.lanes, shape.bits, len(labels))
-        return labels.tolist(), cell
+        return labels, *_among_few(cell)
+
+
+def _among_few(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct points, and each as an index among them. A large degree has many others."""
+    distinct = np.unique(points)
+    return indices(distinct), indices(distinct.searchsorted(points))
 
 
 def cell_spots(shape: Shape) -> np.ndarray:
@@ -97,10 +106,20 @@ def number_rows(shape: Shape, firsts: np.ndarray | None = None) -> tuple[np.ndar
     """
     group, size = shape.block, order(shape.block)
     rows, spots = np.empty(shape.rows, np.int64), np.full(size, -1, np.int32)
-    cell = numbered.images(group, shape.cell, group.base)
-    scratch = np.empty((3, group.forth.shape[1]), np.int32)
-    given = np.arange(size) if firsts is None else np.array(firsts, np.int64)
-    count = _number(group, cell, indices(cell_spots(shape)), given, scratch, rows, spots)
+    points, cell = _among_few(numbered.images(group, shape.cell, group.base))
+    scratch = np.empty((2, group.forth.shape[1]), np.int32), np.empty(cell.shape[::-1], np.int32)
+    given = np.arange(size, dtype=np.int32) if firsts is None else indices(firsts)
+    count = _number(
+        group,
+        points,
+        cell,
+        indices(cell_spots(shape)),
+        given,
+        *scratch,
+        np.empty(len(cell), np.int64),
+        rows,
+        spots,
+    )
     if count * len(cell) != size or spots.min() < 0:
         raise ValueError("the rows do not divide a block")
     return rows, spots
@@ -109,27 +128,31 @@ def number_rows(shape: Shape, firsts: np.ndarray | None = None) -> tuple[np.ndar
 @entry_point
 def _number(
     group: Group,
+    points: np.ndarray,
     cell: np.ndarray,
     cell_spots: np.ndarray,
     firsts: np.ndarray,
     scratch: np.ndarray,
+    products: np.ndarray,
+    ranks: np.ndarray,
     rows: np.ndarray,
     spots: np.ndarray,
 ) -> int:
-    count, digits, product = 0, scratch[0, : len(group.base)], scratch[1, : len(group.base)]
-    first = scratch[2]
+    count, digits, first = 0, scratch[0, : len(group.base)], scratch[1]
     for rank in firsts:
         if spots[rank] >= 0:
             continue
         if count == len(rows):
             return -1
         numbered.unrank(group, rank, digits)
-        for point in range(len(first)):
-            first[point] = image(group, digits, point)
+        for at in range(len(points)):
+            first[at] = image(group, digits, points[at])
         for member in range(len(cell)):
-            for level in range(len(product)):
-                product[level] = first[cell[member, level]]
-            spots[sift(group, product)] = count * CELL + cell_spots[member]
+            for level in range(len(products)):
+                products[level, member] = first[np.uint32(cell[member, level])]
+        sift_many(group, products, len(cell), ranks)
+        for member in range(len(cell)):
+            spots[ranks[member]] = count * CELL + cell_spots[member]
         rows[count] = rank
         count += 1
     return count
@@ -140,6 +163,7 @@ def _place(
     group: Group,
     least: np.ndarray,
     rows: np.ndarray,
+    points: np.ndarray,
     cell: np.ndarray,
     blocks: np.ndarray,
     within: np.ndarray,
@@ -153,8 +177,8 @@ def _place(
             block, row = blocks[index], within[index] // row_bits
             row_start = row * row_bits
             numbered.unrank(group, rows[row], digits)
-            for label in range(len(first)):
-                first[label] = least[block, image(group, digits, label)]
+            for at in range(len(points)):
+                first[at] = least[block, image(group, digits, points[at])]
         spot = within[index] - row_start
         renamed = cell[spot // WORD_BITS, spot % WORD_BITS]
         for label in range(len(renamed)):

@@ -113,8 +113,7 @@ class DistancePlanes:
 
     def _check_fits(self, planes: int) -> None:
         """With the ball, and a layer."""
-        layout = self.plan.layout
-        needed = needed_bytes(layout.frame, layout.shape) + (planes + 1) * layout.bytes
+        needed = needed_bytes(self.plan) + (planes + 1) * self.plan.layout.bytes
         check_fits(needed, self._budget, what="building it")
 
 

@@ -2,21 +2,27 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from cayley_pallas.bitmaps.frame import Frame
-from cayley_pallas.bitmaps.shapes import Shape, bitmap_bytes, table_bytes
-from cayley_pallas.bitmaps.tables import route_bytes
+from cayley_pallas.bitmaps.shapes import Shape
+from cayley_pallas.bitmaps.tables import Plan, plan_for
 from cayley_pallas.engines.by_cost import start_platform
 from cayley_pallas.engines.choose import ASKED_FOR
 from cayley_pallas.engines.interface import Choice
 from cayley_pallas.errors import NoBitmapError
+from cayley_pallas.groups.cosets import bytes_per_coset
+from cayley_pallas.groups.numbered import order
 from cayley_pallas.runtime.budget import Budget
 from cayley_pallas.runtime.hardware import likely_accelerator
 from cayley_pallas.runtime.resources import Resources
 from cayley_pallas.runtime.threads import thread_count
 from cayley_pallas.terminal import short_count
 
-_MOST_PAGE_BYTES = 1 << 19  # A page is also a task, and is written while it is in the cache.
+_MOST_PAGE_BYTES = 1 << 22  # A page is also a task, which costs 0.1 ms of Python.
 _LEAST_TASKS = 8  # for each core
+_BYTES_TO_TRACK_A_BLOCK = 32
+_CHAINS = 6  # copies of a stabiliser chain, which is large for matrices
 _GPU_CORE_SECONDS = 8.0  # A search that takes one core this long pays for starting a GPU.
 
 
@@ -27,8 +33,36 @@ class Room(NamedTuple):
     page_blocks: int
 
 
-def needed_bytes(frame: Frame, shape: Shape) -> int:
-    return bitmap_bytes(frame, shape) + table_bytes(frame, shape) + route_bytes(frame, shape)
+def bitmap_bytes(frame: Frame, shape: Shape) -> int:
+    return 4 * shape.stride * (frame.states // order(shape.block))
+
+
+def least_bytes(frame: Frame, shape: Shape) -> int:
+    """The ball and the tables, but for the routes, which only a plan can tell."""
+    size, moves = order(shape.block), len(frame.moves.places)
+    per_block = bytes_per_coset(frame.width, moves) + 4 * moves + _BYTES_TO_TRACK_A_BLOCK
+    chains = _CHAINS * frame.renamings.forth.nbytes
+    return bitmap_bytes(frame, shape) + frame.states // size * per_block + 12 * size + chains
+
+
+def needed_bytes(plan: Plan) -> int:
+    tables = plan.tables.routes.nbytes + 2 * plan.tables.product.nbytes
+    return least_bytes(plan.layout.frame, plan.layout.shape) + tables
+
+
+def plan_within(frame: Frame, shape: Shape, starts: np.ndarray, budget: Budget) -> Plan:
+    """Raises NoBitmapError if it does not fit."""
+    check_fits(least := least_bytes(frame, shape), budget)
+    plan = plan_for(frame, shape, starts, budget.usable - least)
+    check_fits(needed_bytes(plan), budget)
+    return plan
+
+
+def room_for(plan: Plan, budget: Budget) -> Room:
+    fixed, cores = needed_bytes(plan), thread_count()
+    spare = max(0, budget.usable - fixed)
+    page = min(_MOST_PAGE_BYTES, spare // (8 * cores), plan.layout.bytes // (_LEAST_TASKS * cores))
+    return Room(fixed, spare * 3 // 4, spare // 8, max(1, page // (4 * plan.layout.stride)))
 
 
 def check_fits(needed: int, budget: Budget, about: str = "", what: str = "its bitmap") -> None:
@@ -38,13 +72,6 @@ def check_fits(needed: int, budget: Budget, about: str = "", what: str = "its bi
             f"{what} needs {about}{short_count(needed)}B, and {limit} "
             f"{short_count(budget.usable)}B for it"
         )
-
-
-def room_for(frame: Frame, shape: Shape, budget: Budget) -> Room:
-    fixed, block_bytes, cores = needed_bytes(frame, shape), 4 * shape.stride, thread_count()
-    spare = max(0, budget.usable - fixed)
-    page = min(_MOST_PAGE_BYTES, spare // (8 * cores), fixed // (_LEAST_TASKS * cores))
-    return Room(fixed, spare * 3 // 4, spare // 8, max(1, page // block_bytes))
 
 
 def choose_engine(resources: Resources, core_seconds: float) -> Choice:

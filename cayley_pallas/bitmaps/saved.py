@@ -44,7 +44,7 @@ def restored_plan(frame: Frame, starts: np.ndarray, arrays: Mapping[str, np.ndar
         _require(((points >= 0) & (points < bound)).all())
     cell_ranks, row_ranks = numbered.ranks_of(group, cell).ravel(), numbered.ranks_of(group, rows)
     _require(cell_ranks[0] == row_ranks[0] == 0 and min(cell_ranks.min(), row_ranks.min()) >= 0)
-    plan = plan_for(frame, Shape(group, cell_ranks, bits), starts, blocks, row_ranks)
+    plan = plan_for(frame, Shape(group, cell_ranks, bits), starts, blocks=blocks, rows=row_ranks)
     _require(np.array_equal(plan.layout.blocks.least, blocks))
     return plan
 

@@ -11,10 +11,10 @@ from cayley_pallas.bitmaps.cpu import CpuSweeper
 from cayley_pallas.bitmaps.frame import whole_frame
 from cayley_pallas.bitmaps.layer import BitLayer, Reader
 from cayley_pallas.bitmaps.parts import Part, Shelf
-from cayley_pallas.bitmaps.room import check_fits, choose_engine, needed_bytes, room_for
+from cayley_pallas.bitmaps.room import check_fits, choose_engine, plan_within, room_for
 from cayley_pallas.bitmaps.shapes import WORD_BITS, choose_shape, seconds_of
 from cayley_pallas.bitmaps.sweeper import Sweeper
-from cayley_pallas.bitmaps.tables import Plan, plan_for
+from cayley_pallas.bitmaps.tables import Plan
 from cayley_pallas.engines.choose import another_may_succeed
 from cayley_pallas.engines.interface import Choice
 from cayley_pallas.errors import SelfCheckError, WrongTotalError
@@ -22,13 +22,13 @@ from cayley_pallas.keysets.keyset import KeySet
 from cayley_pallas.keysets.layer_keys import LayerKeys
 from cayley_pallas.method import Context, Kept, Span, StepReport
 from cayley_pallas.runtime.failures import OnExit, first_line
+from cayley_pallas.runtime.native import entry_point
 from cayley_pallas.runtime.timing import annotation
 
 _logger = logging.getLogger(__name__)
 Stretches = Iterable[tuple[np.ndarray, np.ndarray]]  # ascending blocks, and their words
 _SPARE_LAYER_BYTES = 1 << 27  # A checkpoint this small can be written after an interrupt.
 _KEYS_AT_ONCE = 4096  # A layer this small is not worth keeping as bits.
-_BLOCKS_AT_ONCE = 1 << 16
 
 
 def planned(context: Context) -> Plan:
@@ -36,9 +36,7 @@ def planned(context: Context) -> Plan:
     first, budget = context.first.to_numpy(), context.resources.budget
     frame = whole_frame(context.space, first)
     check_fits(frame.states // 8, budget, "at least ")
-    shape = choose_shape(frame)
-    check_fits(needed_bytes(frame, shape), budget)
-    return plan_for(frame, shape, first)
+    return plan_within(frame, choose_shape(frame), first, budget)
 
 
 def as_sorted(
@@ -54,7 +52,7 @@ def as_sorted(
 
 def _shelf_and_reader(plan: Plan, context: Context) -> tuple[Shelf, Reader]:
     layout, spiller = plan.layout, context.spiller
-    room = room_for(layout.frame, layout.shape, context.resources.budget)
+    room = room_for(plan, context.resources.budget)
     shelf = Shelf(layout.stride, room.page_blocks, room.layers, spiller.note_spilled)
     return shelf, Reader(layout, context.space, spiller, max(room.keys, 1 << 16))
 
@@ -71,7 +69,7 @@ class BitmapSearch:
     def __init__(self, plan: Plan, context: Context, sizes: Sequence[int]) -> None:
         """Unless it is resumed, its first step finds the layers of these sizes again."""
         self.plan, self._context, layout = plan, context, plan.layout
-        self._room = room_for(layout.frame, layout.shape, context.resources.budget)
+        self._room = room_for(plan, context.resources.budget)
         self._shelf, self._reader = _shelf_and_reader(plan, context)
         first = context.first.to_numpy()
         self._checker = SweepChecker(context.space, layout, first, context.audit)
@@ -189,7 +187,8 @@ class BitmapSearch:
 
     def _step(self, sweeper: Sweeper, depth: int, most: int | None) -> tuple[BitLayer, list[str]]:
         """Finds a layer, and adds it to the ball. If it has over `most` states, only counts it."""
-        targets, frontier = self._targets(), self._sizes[depth - 1]
+        # A layer that is found again has its size to check it.
+        targets, frontier = self._targets(), self._sizes[-1] * (depth == len(self._sizes))
         keep: Callable[[int], bool] | None = None
         if self.plan.sides is not None and most is not None:
             sources = self._filled[self.plan.sides != depth % 2]
@@ -219,10 +218,8 @@ class BitmapSearch:
 
     def _targets(self) -> np.ndarray:
         """The blocks that are not full, and that have a live source."""
-        wanted, is_live = self._filled < self.plan.layout.block_states, self._live > 0
-        for at in range(0, len(wanted), _BLOCKS_AT_ONCE):
-            sources = self.plan.tables.sources[at : at + _BLOCKS_AT_ONCE]
-            wanted[at : at + _BLOCKS_AT_ONCE] &= is_live.take(sources).any(axis=1)
+        wanted = self._filled < self.plan.layout.block_states
+        _keep_those_with_a_source(self.plan.tables.sources, self._live, wanted)
         return np.flatnonzero(wanted).astype(np.int32)
 
     def _falling_back(self) -> OnExit:
@@ -259,3 +256,12 @@ class _InBall:
 def _grouped(keys: np.ndarray, values: np.ndarray) -> Iterable[tuple[int, np.ndarray]]:
     distinct, firsts = np.unique(keys, return_index=True)
     return zip(distinct.tolist(), np.split(values, firsts[1:]), strict=True)
+
+
+@entry_point
+def _keep_those_with_a_source(sources: np.ndarray, live: np.ndarray, wanted: np.ndarray) -> None:
+    for block in range(len(wanted)):
+        move = 0 if wanted[block] else sources.shape[1]
+        while move < sources.shape[1] and not live[sources[block, move]]:
+            move += 1
+        wanted[block] = move < sources.shape[1]

@@ -6,7 +6,11 @@ ratios matter here.
 """
 
 import math
+import random
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import count, product, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +19,19 @@ from cayley_pallas.bitmaps.frame import Frame
 from cayley_pallas.groups import numbered
 from cayley_pallas.groups.chain import TooHard
 from cayley_pallas.groups.colourings import Matcher
-from cayley_pallas.groups.cosets import bytes_per_coset
-from cayley_pallas.groups.generate import generate
+from cayley_pallas.groups.generate import TooLarge, generate
 from cayley_pallas.groups.numbered import Group, order
-from cayley_pallas.groups.towers import find_tower
+from cayley_pallas.groups.towers import Tower, find_tower, rich_in_twos
 
 WORD_BITS, LANES = 32, 8
 MOST_BLOCK_STATES = 1 << 22
 
-_SWEEPS = 12  # that a block takes part in
-_ROW_SECONDS, _BLOCK_SECONDS = 1.6e-9, 2e-8  # for each generator in a sweep
-_BENES_FACTOR, _COMPOSING_FACTOR = 1.5, 1.3
-_ELEMENT_SECONDS, _TRY_SECONDS = 2e-8, 1.5e-7
-_CANDIDATES = 4
+_ROW_SECONDS, _BLOCK_SECONDS = 2e-9, 4e-8  # for each generator in a sweep
+_BENES_FACTOR = 1.6
+_ELEMENT_SECONDS, _TRY_SECONDS, _CHAIN_SECONDS = 6e-8, 2.5e-7, 1e-3
+
+_CANDIDATES, _GROWTH_BY_V, _FIRST_TRIES = 4, 3, 2000
+_SHARE_OF_SAVING, _MOST_SECONDS = 0.15, 1.0
 
 
 class Shape(NamedTuple):
@@ -52,20 +56,11 @@ class Shape(NamedTuple):
 class Seconds(NamedTuple):
     tables: float
     sweep: float  # of every block
+    sweeps: float  # that a block takes part in, if the graph grows like a tree
 
     @property
     def search(self) -> float:
-        return self.tables + _SWEEPS * self.sweep
-
-
-def bitmap_bytes(frame: Frame, shape: Shape) -> int:
-    return 4 * shape.stride * (frame.states // order(shape.block))
-
-
-def table_bytes(frame: Frame, shape: Shape) -> int:
-    """Of all that grows with the group, but for the bitmap. Row tables have their own limit."""
-    size, moves = order(shape.block), len(frame.moves.places)
-    return frame.states // size * (bytes_per_coset(frame.width, moves) + 4 * moves + 24) + 16 * size
+        return self.tables + self.sweeps * self.sweep
 
 
 def seconds_of(frame: Frame, shape: Shape) -> Seconds:
@@ -79,49 +74,90 @@ def ideal_seconds(frame: Frame) -> Seconds:
 
 
 def choose_shape(frame: Frame) -> Shape:
-    group, ideal = frame.renamings, _ideal_size(frame)
+    """Looks for as long as that costs little beside what a better shape could save."""
+    group, chance, least = frame.renamings, random.Random(0), ideal_seconds(frame).search
     tails = [numbered.stabiliser(group, level) for level in range(len(group.base) + 1)]
-    tails = [tail for tail in tails if order(tail) <= MOST_BLOCK_STATES]
-    tails.sort(key=lambda tail: abs(math.log(2 * order(tail) / ideal)))
-    least = ideal_seconds(frame).search
-    tries = int(min(0.03 * least / _TRY_SECONDS, 1 << 21))
-    best = Shape(numbered.stabiliser(group, len(group.base)), np.zeros(1, np.int64), 1)
-    matcher = Matcher(group)
+    best = Shape(tails[-1], np.zeros(1, np.int64), 1)
+    small = [tail for tail in tails[:-1] if order(tail) <= MOST_BLOCK_STATES]
+    small.sort(key=lambda tail: abs(math.log(_GROWTH_BY_V * order(tail) / _ideal_size(frame))))
     # The last resort has no stabiliser, so its V may be anywhere in the group.
-    for tail in [*tails[:_CANDIDATES], best.block]:
-        with suppress(TooHard):
-            shape = _shape_around(tail, matcher, tries)
-            if order(shape.block) <= MOST_BLOCK_STATES:
-                best = min(best, shape, key=lambda each: seconds_of(frame, each).search)
-        if seconds_of(frame, best).search < 1.3 * least + 0.002:
+    tails, matcher = [*small[:_CANDIDATES], tails[-1]], Matcher(group)
+    normalisers: dict[int, Group] = {}
+    spent, seconds = 0.0, seconds_of(frame, best).search
+    for attempt in count():
+        if spent > min(_SHARE_OF_SAVING * (seconds - least), _MOST_SECONDS):
             break
+        turn, index = divmod(attempt, len(tails))
+        tail, tries = tails[index], _FIRST_TRIES << 2 * turn
+        shapes = _worth_finding(frame, order(tail), seconds)
+        spent += _CHAIN_SECONDS + tries * _TRY_SECONDS * bool(shapes)
+        with suppress(TooHard, TooLarge):
+            if shapes and index not in normalisers:
+                normalisers[index] = _normaliser(tail, matcher)
+                spent += 2e-9 * group.forth.size * len(group.generators)
+            for tower in _towers(normalisers[index], shapes, tries, chance) if shapes else ():
+                shape = _shape_of(tail, tower)
+                if seconds_of(frame, shape).search < seconds:
+                    best, seconds = shape, seconds_of(frame, shape).search
     return best
 
 
-def _shape_around(tail: Group, matcher: Matcher, tries: int) -> Shape:
+def _worth_finding(frame: Frame, tail: int, seconds: float) -> list[tuple[int, int]]:
+    """The (bits, lanes) that might beat this time, best first."""
+    size = min(max(tail, _ideal_size(frame)), tail * WORD_BITS * LANES)
+    return list(
+        takewhile(lambda each: _seconds(frame, size, *each).search < seconds, _all_shapes())
+    )
+
+
+@cache
+def _all_shapes() -> list[tuple[int, int]]:
+    shapes = product(range(2, WORD_BITS + 1), range(1, LANES + 1))
+    return sorted(shapes, key=lambda shape: _row_cost(*shape))
+
+
+def _normaliser(tail: Group, matcher: Matcher) -> Group:
+    """It keeps the set of points that the stabiliser fixes."""
+    if not len(tail.base):
+        return matcher.group
     fixed = (tail.generators == np.arange(tail.generators.shape[1])).all(axis=0)
-    normaliser = matcher.group
-    if len(tail.base):
-        normaliser = generate(np.vstack([tail.generators, matcher.some_keeping(fixed, 6, 1 << 24)]))
-    tower = find_tower(normaliser, WORD_BITS, LANES, _row_cost, tries)
-    block = generate(np.vstack([tail.generators, numbered.images(normaliser, tower.steps)]))
-    cell = numbered.ranks_of(block, numbered.images(normaliser, tower.elements, block.base))
+    return generate(np.vstack([tail.generators, matcher.some_keeping(fixed, 6, 1 << 24)]))
+
+
+def _towers(
+    group: Group, shapes: list[tuple[int, int]], tries: int, chance: random.Random
+) -> Iterator[Tower]:
+    twos = math.gcd(order(group), WORD_BITS * LANES)
+    if (sure := (min(twos, WORD_BITS), max(1, twos // WORD_BITS))) in shapes:
+        better = shapes[: shapes.index(sure)]
+        if tower := find_tower(rich_in_twos(group, twos, chance), [sure], 4 * tries, chance):
+            shapes = better
+            yield tower
+    if tower := find_tower(group, shapes, tries, chance):
+        yield tower
+
+
+def _shape_of(tail: Group, tower: Tower) -> Shape:
+    steps = numbered.images(tower.group, tower.steps)
+    block = generate(np.vstack([tail.generators, steps]), MOST_BLOCK_STATES)
+    cell = numbered.ranks_of(block, numbered.images(tower.group, tower.elements, block.base))
     return Shape(block, cell, tower.bits)
 
 
 def _seconds(frame: Frame, size: int, bits: int, lanes: int) -> Seconds:
     moves, blocks = len(frame.moves.places), frame.states / size
-    tables = size * _ELEMENT_SECONDS + blocks * moves * (4e-8 + 5e-9 * frame.width)
+    tables = size * _ELEMENT_SECONDS + blocks * moves * (1e-7 + 1e-8 * frame.width)
     row = _row_cost(bits, lanes) * _ROW_SECONDS * (1 + size / MOST_BLOCK_STATES)
-    return Seconds(tables, moves * (frame.states * row + blocks * _BLOCK_SECONDS))
+    sweeps = 3 + math.log(size) / math.log(max(1.6, moves - 1.4))
+    return Seconds(tables, moves * (frame.states * row + blocks * _BLOCK_SECONDS), sweeps)
 
 
 def _ideal_size(frame: Frame) -> int:
     """Small blocks are skipped more often, and large ones need fewer entries in the tables."""
-    return int(min(max(1 << 14, 2 * math.sqrt(frame.states * len(frame.moves.places))), 1 << 19))
+    return int(min(max(1 << 13, 2 * math.sqrt(frame.states * len(frame.moves.places))), 1 << 19))
 
 
 def _row_cost(bits: int, lanes: int) -> float:
     """For each state. Unused bits cost memory as well as time."""
     network = _BENES_FACTOR if bits & bits - 1 else 1.0
-    return network / (bits * lanes) * (WORD_BITS / bits) ** (1 if bits >= 26 else 2)
+    return network / (bits * lanes) * (WORD_BITS / bits) ** (0.5 if bits >= 26 else 1.5)

@@ -18,7 +18,8 @@ from cayley_pallas.groups.numbered import order
 from cayley_pallas.runtime.native import entry_point
 
 _MOST_ROUTE_ENTRIES = 1 << 21  # More would not stay in a cache, so they are composed on use.
-_ENTRIES_AT_ONCE = 1 << 20
+_ENTRIES_AT_ONCE = 1 << 17
+ROUTE_SLACK = 4  # entries after the last route that may be read
 
 
 class Tables(NamedTuple):
@@ -37,16 +38,11 @@ class Plan(NamedTuple):
     sides: np.ndarray | None  # of each block, if the graph is bipartite with the starts on side 0
 
 
-def route_bytes(frame: Frame, shape: Shape) -> int:
-    """About the most that routes take, with the fixed tables of V."""
-    routes = min(order(shape.block), frame.states // order(shape.block) * len(frame.moves.places))
-    return 8 * min(routes * shape.rows, _MOST_ROUTE_ENTRIES) + 2 * CELL * CELL
-
-
 def plan_for(
     frame: Frame,
     shape: Shape,
     starts: np.ndarray,
+    spare_bytes: int = 1 << 62,
     blocks: np.ndarray | None = None,
     rows: np.ndarray | None = None,
 ) -> Plan:
@@ -55,7 +51,9 @@ def plan_for(
     graph = enumerate_cosets(shape.block, frame.moves, seeds, frame.states // order(shape.block))
     layout = Layout(frame, shape, graph.cosets, *number_rows(shape, rows))
     product = _product(layout)
-    routes, outer, inner = _routes(layout, product, graph.renamings)
+    routes, outer, inner = _routes(
+        layout, product, graph.renamings, min(_MOST_ROUTE_ENTRIES, spare_bytes // 16)
+    )
     tables = Tables(graph.sources, outer, inner, routes, product, _masks(product, shape.bits))
     first = np.unique(layout.indices_of(starts) // (layout.stride * WORD_BITS))
     if first[0] < 0:
@@ -106,13 +104,13 @@ def _masks(product: np.ndarray, bits: int) -> np.ndarray:
 
 
 def _routes(
-    layout: Layout, product: np.ndarray, renamings: np.ndarray
+    layout: Layout, product: np.ndarray, renamings: np.ndarray, most_entries: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     used = np.zeros(layout.block_states, bool)
     used[0] = used[renamings] = True
     ranks, numbers = np.flatnonzero(used), np.zeros(len(used), np.int32)
     split = _split(layout, ranks)
-    if len(ranks) * len(layout.rows) <= _MOST_ROUTE_ENTRIES or not split:
+    if len(ranks) * len(layout.rows) <= most_entries or not split:
         numbers[ranks] = np.arange(len(ranks))
         inner = np.zeros(renamings.shape, np.int32)
         return _routes_of(layout, product, ranks), numbers[renamings], inner
@@ -136,7 +134,8 @@ def _split(layout: Layout, ranks: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def _routes_of(layout: Layout, product: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Composing two routes is many times quicker than ranking a product for each row."""
-    group, routes = layout.shape.block, np.empty((len(ranks), len(layout.rows)), np.int32)
+    group, size = layout.shape.block, len(ranks) * len(layout.rows)
+    routes = np.zeros(size + ROUTE_SLACK, np.int32)[:size].reshape(len(ranks), -1)
     if routes.size > 1 << 14 and (split := _split(layout, ranks)):
         factors = np.unique(split)
         _compose(_routes_of(layout, product, factors), product, factors.searchsorted(split), routes)

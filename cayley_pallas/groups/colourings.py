@@ -19,17 +19,18 @@ class Matcher:
         depths = np.zeros(degree, np.int32)
         for level, moved in enumerate(np.split(group.forth, group.starts[1:])[:-1]):
             depths[(moved != np.arange(degree)).any(axis=0)] = level + 1
+        self._levels = np.repeat(np.arange(len(group.base)), np.diff(group.starts))  # of each row
+        self._in_order = indices(np.arange(len(self._levels))[None])
         self._points = indices(np.argsort(depths, kind="stable"))
         self._starts = indices(np.searchsorted(np.sort(depths), np.arange(len(group.base) + 2)))
 
     def match(self, given: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row x of `given`, an element w with `x[w] == wanted`, and whether one exists."""
-        offsets = np.zeros((len(given), len(self.group.base)), np.int32)
-        return self._search(given, wanted, offsets, 1 << 62)
+        return self._search(given, wanted, self._in_order, 1 << 62)
 
     def is_free(self, colours: np.ndarray, most_steps: int = MOST_STEPS) -> bool:
         """Whether only the identity keeps these colours. Raises TooHard."""
-        identity_last = np.ones((1, len(self.group.base)), np.int32)
+        identity_last = np.lexsort([-self._in_order, self._levels[None]])
         found = self._search(colours[None], colours, identity_last, most_steps)[0]
         return bool((found == np.arange(len(colours))).all())
 
@@ -37,18 +38,20 @@ class Matcher:
         self, colours: np.ndarray, count: int, most_steps: int = MOST_STEPS
     ) -> np.ndarray:
         """Seeded random elements that keep these colours. Raises TooHard."""
-        offsets = np.random.default_rng(0).integers(1 << 30, size=(count, len(self.group.base)))
-        return self._search(np.tile(colours, (count, 1)), colours, indices(offsets), most_steps)[0]
+        shuffled = np.argsort(
+            self._levels + np.random.default_rng(0).random((count, len(self._levels)))
+        )
+        return self._search(np.tile(colours, (count, 1)), colours, shuffled, most_steps)[0]
 
     def _search(
-        self, given: np.ndarray, wanted: np.ndarray, offsets: np.ndarray, most_steps: int
+        self, given: np.ndarray, wanted: np.ndarray, orders: np.ndarray, most_steps: int
     ) -> tuple[np.ndarray, np.ndarray]:
         found, exists = np.zeros(given.shape, np.int32), np.zeros(len(given), bool)
         levels = len(self.group.base)
         partial = np.empty((levels + 1, len(wanted)), np.int32)
         partial[0] = np.arange(len(wanted))
         scratch = partial, np.empty(levels + 1, np.int32)
-        problem = self._points, self._starts, indices(given), indices(wanted), offsets
+        problem = self._points, self._starts, indices(given), indices(wanted), indices(orders)
         if not _backtrack(self.group, *problem, *scratch, found, exists, most_steps):
             raise TooHard
         return found, exists
@@ -61,7 +64,7 @@ def _backtrack(
     starts: np.ndarray,  # points[starts[d]:starts[d + 1]] are settled by the first d levels.
     given: np.ndarray,
     wanted: np.ndarray,
-    offsets: np.ndarray,  # the row of each level to try first
+    orders: np.ndarray,  # in which to try the rows: one for all, or one for each
     partial: np.ndarray,  # the product of the rows that are chosen above each level
     tried: np.ndarray,
     found: np.ndarray,
@@ -77,10 +80,8 @@ def _backtrack(
         while 0 <= level < levels:
             first, size = group.starts[level], group.starts[level + 1] - group.starts[level]
             above, colour, row = partial[level], wanted[group.base[level]], -1
-            offset = offsets[index, level] % size
             while row < 0 and tried[level] < size:
-                row = offset + tried[level]
-                row += first - size * (row >= size)
+                row = orders[min(index, len(orders) - 1), first + tried[level]]
                 tried[level] += 1
                 steps -= 1
                 if colours[above[group.reach[row]]] != colour:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cayley_pallas.runtime.native import entry_point, inlined
+from cayley_pallas.runtime.native import entry_point, inlined, inner
+from cayley_pallas.runtime.pointers import uint32_at
 
 _MOST_STRIDE = 1 << 62  # A larger group has a chain, but no ranks.
 
@@ -86,7 +87,10 @@ def images(group: Group, ranks: np.ndarray, points: np.ndarray | None = None) ->
 def ranks_of(group: Group, base_images: np.ndarray) -> np.ndarray:
     """The ranks of the elements with these (..., levels) images of the base; -1 if none has."""
     found = np.empty(base_images.shape[:-1], np.int64)
-    _ranks(group, indices(base_images).reshape(found.size, len(group.base)), found.reshape(-1))
+    scratch = np.empty((len(group.base), 256), np.int32)
+    _ranks(
+        group, indices(base_images).reshape(found.size, len(scratch)), scratch, found.reshape(-1)
+    )
     return found
 
 
@@ -98,14 +102,14 @@ def products(group: Group, left: np.ndarray, right: np.ndarray) -> np.ndarray:
 @inlined
 def image(group: Group, rows: np.ndarray, point: int) -> int:
     for level in range(len(rows) - 1, -1, -1):
-        point = group.forth[rows[level], point]
+        point = group.forth[np.uint32(rows[level]), np.uint32(point)]
     return point
 
 
 @inlined
 def preimage(group: Group, rows: np.ndarray, point: int) -> int:
     for level in range(len(rows)):
-        point = group.back[rows[level], point]
+        point = group.back[np.uint32(rows[level]), np.uint32(point)]
     return point
 
 
@@ -127,8 +131,29 @@ def sift(group: Group, element: np.ndarray) -> int:
         element[level] = row
         rank += (row - group.starts[level]) * group.strides[level]
         for later in range(level + 1, len(element)):
-            element[later] = group.back[row, element[later]]
+            element[later] = group.back[np.uint32(row), np.uint32(element[later])]
     return rank
+
+
+@inner
+def sift_many(group: Group, elements: np.ndarray, count: int, ranks: np.ndarray) -> None:
+    """`sift` for the first columns of (levels, n) elements. Side by side, none waits for a load."""
+    for index in range(count):
+        ranks[index] = 0
+    degree, back = np.uint32(group.back.shape[1]), uint32_at(np.int64(group.back.ctypes.data))
+    for level in range(len(group.base)):
+        rows, row_to = elements[level], group.row_to[level]
+        first, stride = group.starts[level], group.strides[level]
+        for index in range(count):
+            row = row_to[np.uint32(rows[index])]
+            ranks[index] = (
+                -1 if row < 0 or ranks[index] < 0 else ranks[index] + (row - first) * stride
+            )
+            rows[index] = max(row, 0) * degree
+        for later in range(level + 1, len(group.base)):
+            points = elements[later]
+            for index in range(count):
+                points[index] = back[rows[index] + points[index]]
 
 
 @entry_point
@@ -144,6 +169,10 @@ def _images(group: Group, ranks: np.ndarray, points: np.ndarray, found: np.ndarr
 
 
 @entry_point
-def _ranks(group: Group, base_images: np.ndarray, found: np.ndarray) -> None:
-    for index in range(len(found)):
-        found[index] = sift(group, base_images[index])
+def _ranks(group: Group, base_images: np.ndarray, scratch: np.ndarray, found: np.ndarray) -> None:
+    for start in range(0, len(found), scratch.shape[1]):
+        count = min(scratch.shape[1], len(found) - start)
+        for index in range(count):
+            for level in range(len(scratch)):
+                scratch[level, index] = base_images[start + index, level]
+        sift_many(group, scratch, count, found[start:])

@@ -4,17 +4,26 @@ A tower grows by a random element that normalises it, and whose p-th power is in
 every solvable subgroup, and by Sylow's theorems it cannot get stuck on the way to a p-group.
 """
 
-from collections.abc import Callable
+import math
+import random
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
-from cayley_pallas.groups.numbered import Group, image, order, preimage, sift
+from cayley_pallas.groups.chain import TooHard
+from cayley_pallas.groups.generate import generate
+from cayley_pallas.groups.numbered import Group, image, images, order, preimage, sift
 from cayley_pallas.runtime.native import entry_point, inlined, inner
 
 _PATIENCE = 6  # times the tries that the rarest extension takes on average
-_SURE_FACTOR = 4
-_TRIES_PER_CALL = 500  # what Python spends on a tower
+_LEAST_TRIES, _TOWERS, _SHAPES = 600, 24, 12
+_MOST_POWER_ENTRIES = 1 << 22
+_CENTRALISERS, _SMALL_INDEX = 6, 16
+_TRIES_PER_CALL = 100  # what Python spends on a tower
 
 
 class Tower(NamedTuple):
@@ -23,60 +32,82 @@ class Tower(NamedTuple):
     Each subgroup on the way is a prefix, and its cosets are the stretches that follow.
     """
 
+    group: Group
     elements: np.ndarray  # ranks
     bits: int
     steps: np.ndarray  # the ranks of generators
 
-    @property
-    def lanes(self) -> int:
-        return len(self.elements) // self.bits
-
 
 def find_tower(
-    group: Group, most_bits: int, most_lanes: int, cost: Callable[[int, int], float], tries: int
-) -> Tower:
-    """The tower of least `cost(bits, lanes)` that about this many random elements lead to."""
-    size, levels, random = order(group), len(group.base), np.random.default_rng(0)
-    shapes = [
-        (bits, lanes)
-        for bits in range(1, most_bits + 1)
-        if size % bits == 0
-        for lanes in range(1, most_lanes + 1)
-        if size % (bits * lanes) == 0
-    ]
-    shapes.sort(key=lambda shape: cost(*shape))
-    best = Tower(np.zeros(1, np.int64), 1, np.zeros(0, np.int64))
-    rows = np.empty((most_bits * most_lanes + 3, levels), np.int32)
-    rows[0] = group.starts[:-1]
-    # A tower of prime powers cannot fail, so those go first, and set the cost to beat.
-    sure = [shape for shape in shapes if len({*_primes(shape[0] * shape[1])}) == 1][:2]
-    attempts, given = 0, tries + _TRIES_PER_CALL
-    while shapes := [shape for shape in shapes if cost(*shape) < cost(best.bits, best.lanes)]:
-        if attempts >= len(sure) and tries <= 0:
-            break
-        bits, lanes = sure[attempts] if attempts < len(sure) else shapes[attempts % len(shapes)]
-        attempts += 1
-        primes = _primes(bits)[:: 1 if random.random() < 0.3 else -1]
-        primes += random.permutation(_primes(lanes)).tolist() if lanes > 1 else []
-        ranks, seed = np.zeros(bits * lanes, np.int64), int(random.integers(1 << 62))
-        most = max(tries // 4, 1) if attempts > len(sure) else _SURE_FACTOR * given
-        steps = np.array(primes, np.int64)
-        found, spent = _climb(group, steps, rows, ranks, float(size), seed, most)
+    group: Group, shapes: Sequence[tuple[int, int]], tries: int, chance: random.Random
+) -> Tower | None:
+    """The earliest of these (bits, lanes) that about this many random elements lead to.
+
+    Most shapes do not exist, so the tries are spread over many towers.
+    """
+    size, best = order(group), None
+    shapes = [shape for shape in shapes if size % math.prod(shape) == 0]
+    rows = np.empty((max(map(math.prod, shapes), default=1) + 3, len(group.base)), np.int32)
+    rows[0], allowed = group.starts[:-1], max(_LEAST_TRIES, tries // _TOWERS)
+    while shapes and tries > 0:
+        bits, lanes = shapes[int(min(len(shapes), _SHAPES) * chance.random() ** 2)]
+        primes = [*_primes(bits)[:: 1 if chance.random() < 0.3 else -1]]
+        primes += chance.sample(_primes(lanes), len(_primes(lanes)))
+        ranks, seed = np.zeros(bits * lanes, np.int64), chance.getrandbits(62)
+        found, spent = _climb(
+            group, np.array(primes, np.int64), rows, ranks, float(size), seed, allowed
+        )
         tries -= spent + _TRIES_PER_CALL
-        sizes = np.cumprod([1, *primes])
-        bits = max(each for each in sizes.tolist() if each <= min(found, most_bits))
-        found = max(each for each in sizes.tolist() if each <= min(found, bits * most_lanes))
-        if cost(bits, found // bits) < cost(best.bits, best.lanes):
-            best = Tower(ranks[:found], bits, ranks[sizes[sizes < found]])
+        sizes = [each for each in accumulate(primes, mul, initial=1) if each <= found]
+        reached = {(bits, whole // bits) for bits in sizes for whole in sizes}
+        if (place := next((i for i, each in enumerate(shapes) if each in reached), -1)) >= 0:
+            (bits, lanes), shapes = shapes[place], shapes[:place]
+            steps = ranks[[each for each in sizes if each < bits * lanes]]
+            best = Tower(group, ranks[: bits * lanes], bits, steps)
     return best
 
 
-def _primes(number: int) -> list[int]:
+def rich_in_twos(group: Group, wanted: int, chance: random.Random) -> Group:
+    """A small subgroup whose order has as many factors 2, up to `wanted`.
+
+    A Sylow subgroup lies in the centraliser of an involution, where a tower needs far fewer tries.
+    """
+    twos = math.gcd(order(group), wanted)
+    for _ in range(_CENTRALISERS):
+        if order(group) <= _SMALL_INDEX * twos:
+            break
+        samples = images(group, np.array([chance.randrange(order(group)) for _ in range(12)]))
+        powers = next((each for each in map(_powers, samples) if len(each) % 2 == 0), None)
+        if powers and order(smaller := _centraliser(powers[len(powers) // 2], samples)) % twos == 0:
+            group = smaller
+    return group
+
+
+def _centraliser(involution: np.ndarray, samples: np.ndarray) -> Group:
+    """Most likely all of it, by the method of J. N. Bray (Archiv der Mathematik 74, 2000)."""
+    found = [involution]
+    for element in samples:
+        powers = _powers(involution[np.argsort(element)[involution[element]]])
+        half = powers[len(powers) // 2]
+        found.append(element[half] if len(powers) % 2 else half)
+    return generate(np.array(found))
+
+
+def _powers(element: np.ndarray) -> list[np.ndarray]:
+    powers = [np.arange(len(element), dtype=element.dtype)]
+    identity = powers[0].tobytes()
+    while (power := element[powers[-1]]).tobytes() != identity:
+        if len(powers) * len(element) > _MOST_POWER_ENTRIES:
+            raise TooHard
+        powers.append(power)
+    return powers
+
+
+@cache
+def _primes(number: int) -> tuple[int, ...]:
     """Its prime factors, ascending."""
-    for prime in range(2, number + 1):
-        if number % prime == 0:
-            return [prime, *_primes(number // prime)]
-    return []
+    least = next((prime for prime in range(2, number + 1) if number % prime == 0), 0)
+    return (least, *_primes(number // least)) if least else ()
 
 
 @inner
@@ -109,7 +140,7 @@ def _climb(
     chosen, power, other = rows[len(rows) - 1], rows[len(rows) - 2], rows[len(rows) - 3]
     for step in range(len(primes)):
         prime, period = primes[step], 0
-        for _ in range(int(min(_PATIENCE * total / (size * (prime - 1)), most - spent)) + 32):
+        for _ in range(int(min(_PATIENCE * total / (size * (prime - 1)), most - spent)) + 16):
             spent += 1
             rank = 0
             for level in range(len(chosen)):

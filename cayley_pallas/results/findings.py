@@ -28,8 +28,6 @@ class LayerNotStoredError(CayleyPallasError, KeyError):
         return str(self.args[0])  # KeyError would put the message in quotes.
 
 
-
-
 class KeysByDepth(dict[int, Any]):
     """The (words, count) keys of some layers. A function stands for keys until they are indexed."""
 

@@ -109,9 +109,9 @@ class Driver:
         """If no bitmap can run here, or none is wanted, the search goes on sorted."""
         from cayley_pallas.bitmaps import room, search
 
-        layout, cause = plan.layout, obstacle(self.resources)
+        cause = obstacle(self.resources)
         try:
-            room.check_fits(room.needed_bytes(layout.frame, layout.shape), self.resources.budget)
+            room.check_fits(room.needed_bytes(plan), self.resources.budget)
         except NoBitmapError as error:
             cause = error.cause
         if self._wanted == "bitmap" and cause:

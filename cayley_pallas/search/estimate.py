@@ -57,10 +57,10 @@ def estimate_bitmap(graph: Graph, start_states: np.ndarray | None = None) -> Bit
     space = search_space(graph, starts)
     whole = frame.whole_frame(space, sorted_unique(space.keys_of(starts)))
     shape = shapes.choose_shape(whole)
-    least = room.needed_bytes(whole, shape)
+    least = room.least_bytes(whole, shape)
     in_place = whole.is_bipartite and len(starts) == 1
     return BitmapEstimate(
-        whole.states, least, least + shapes.bitmap_bytes(whole, shape) * (not in_place)
+        whole.states, least, least + room.bitmap_bytes(whole, shape) * (not in_place)
     )
 
 

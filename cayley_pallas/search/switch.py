@@ -19,7 +19,7 @@ from cayley_pallas.selfcheck.total import cheap_arrangements
 
 if TYPE_CHECKING:
     from cayley_pallas.bitmaps.frame import Frame
-    from cayley_pallas.bitmaps.shapes import Shape
+    from cayley_pallas.bitmaps.shapes import Seconds, Shape
     from cayley_pallas.bitmaps.tables import Plan
 
 FIRST_LOOK = 1 << 17  # candidates
@@ -115,7 +115,7 @@ class Switch:
             return None
 
     def _plan(self, frame: Frame, sizes: Sequence[int], found: int) -> Plan | None:
-        from cayley_pallas.bitmaps import room, shapes, tables
+        from cayley_pallas.bitmaps import room, shapes
 
         context = self._context
         room.check_fits(frame.states // 8, context.resources.budget, "at least ")
@@ -123,19 +123,18 @@ class Switch:
         if left < _LEAST_SAVING:
             self.give_up(TOO_SMALL)
             return None
-        if not self._pays(frame, sizes, found, *shapes.ideal_seconds(frame)):
+        if not self._pays(frame, sizes, found, shapes.ideal_seconds(frame)):
             return None
         self._shape = self._shape or shapes.choose_shape(frame)
-        room.check_fits(room.needed_bytes(frame, self._shape), context.resources.budget)
-        if not self._pays(frame, sizes, found, *shapes.seconds_of(frame, self._shape)):
+        if not self._pays(frame, sizes, found, shapes.seconds_of(frame, self._shape)):
             return None
         self.reason = f"a bitmap of all {frame.states:,} states pays from layer {len(sizes)}"
-        return tables.plan_for(frame, self._shape, context.first.to_numpy())
+        return room.plan_within(
+            frame, self._shape, context.first.to_numpy(), context.resources.budget
+        )
 
-    def _pays(
-        self, frame: Frame, sizes: Sequence[int], found: int, tables: float, sweep: float
-    ) -> bool:
-        demand, states = self._context.demand, frame.states
+    def _pays(self, frame: Frame, sizes: Sequence[int], found: int, seconds: Seconds) -> bool:
+        demand, states, (tables, sweep, _) = self._context.demand, frame.states, seconds
         layers = _layers_left(sizes, found, states)
         is_whole = (
             not demand.watched and self._expected_states(sizes, found, 8 * states) >= 8 * states

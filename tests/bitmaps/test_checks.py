@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.bitmaps import search, tables
+from cayley_pallas.bitmaps import room, search, tables
 from cayley_pallas.bitmaps.cpu import CpuSweeper
 from cayley_pallas.bitmaps.xla import XlaSweeper
 from cayley_pallas.engines.interface import Choice
@@ -40,7 +40,7 @@ def test_wrong_tables_are_caught(graph, fault, monkeypatch):
         fault(plan := tables.plan_for(*arguments))
         return plan
 
-    monkeypatch.setattr(search, "plan_for", faulty)
+    monkeypatch.setattr(room, "plan_for", faulty)
     with pytest.raises(cp.SelfCheckError):
         cp.bfs(graph, method="bitmap", engine="cpu")
 

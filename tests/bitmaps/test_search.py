@@ -37,7 +37,7 @@ def test_limits(graph, options):
 
 
 @BOTH_KINDS
-@pytest.mark.parametrize("limit", [None, "700kB"])
+@pytest.mark.parametrize("limit", [None, "900kB"])
 @pytest.mark.parametrize("engine", ["cpu", "xla"])
 def test_layers_stay_readable(graph, limit, engine):
     layers = list(cp.bfs_layers(graph, method="bitmap", engine=engine, memory_limit=limit))
@@ -112,7 +112,7 @@ def test_auto_takes_a_bitmap_once_an_open_ended_search_has_gone_far():
     ("graph", "options", "reason"),
     [
         (F.pancake(8), {}, "too small"),
-        (F.pancake(13), {"max_diameter": 5}, "too small"),
+        (F.pancake(13), {"max_diameter": 4}, "too small"),
         (F.pancake(13), {"max_diameter": 6}, "not gone deep enough"),
         (F.pancake(13), {"max_layer_size_to_explore": 50_000}, "not gone deep enough"),
         (F.pancake(30), {"stop_condition": lambda layer: layer.depth == 4}, "more elements"),
@@ -127,7 +127,7 @@ def test_auto_makes_no_plan_that_cannot_pay(graph, options, reason, monkeypatch)
 
 
 def test_auto_stays_sorted_where_a_bitmap_does_not_fit_or_is_slower():
-    tight = cp.bfs(F.pancake(10), memory_limit="700kB", max_layer_size_to_explore=10**5).metrics
+    tight = cp.bfs(F.pancake(10), memory_limit="700kB", max_layer_size_to_explore=10**6).metrics
     assert tight["method"] == "sorted" and "memory_limit leaves" in tight["method_reason"]
     read = cp.bfs(F.lrx(10), max_layer_size_to_store=None).metrics
     assert read["method"] == "sorted" and "read as keys" in read["method_reason"]

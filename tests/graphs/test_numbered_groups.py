@@ -1,5 +1,7 @@
 """Numbered groups, against a plain search for their elements."""
 
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +12,7 @@ from cayley_pallas.groups import numbered
 from cayley_pallas.groups.chain import TooHard
 from cayley_pallas.groups.colourings import Matcher
 from cayley_pallas.groups.generate import TooLarge, generate
-from cayley_pallas.groups.towers import find_tower
+from cayley_pallas.groups.towers import find_tower, rich_in_twos
 from tests.bitmaps.groups import permutations, some
 from tests.oracle import as_set, set_search
 
@@ -39,9 +41,10 @@ def test_matching_colours(generators, wanted, shuffle):
 
 
 def test_a_tower_is_a_subgroup_within_a_subgroup():
-    group = generate(cp.families.pancake(10).generators)
-    tower = find_tower(group, 32, 8, lambda bits, lanes: 1 / bits**2 / lanes, 10**5)
-    assert (tower.bits, tower.lanes) == (32, 8)
+    group = rich_in_twos(generate(cp.families.pancake(10).generators), 256, random.Random(0))
+    assert numbered.order(group) < 100_000
+    tower = find_tower(group, [(32, 7), (32, 8), (32, 4)], 10**5, random.Random(0))
+    assert (tower.bits, len(tower.elements)) == (32, 256)
     for part in tower.elements[:32], tower.elements:
         assert {*numbered.products(group, part, part).flat} == {*part}
 

@@ -62,17 +62,17 @@ def test_unreachable_states_and_pickling():
 
 @pytest.fixture
 def saved(tmp_path):
-    cp.distance_table(F.pancake(9)).save(tmp_path / "table")
+    cp.distance_table(F.pancake(10)).save(tmp_path / "table")
     return tmp_path / "table"
 
 
 def test_damaged_distances_are_found_when_they_are_read_even_in_a_copy(saved):
     data = bytearray(saved.read_bytes())
-    assert len(data) < 2.3 * 362_880 / 8
+    assert len(data) < 2.1 * 3_628_800 / 8
     data[-30_000] ^= 4
     saved.write_bytes(data)
     cp.load_table(saved).save(saved)
-    states = np.random.default_rng(0).permuted(np.tile(np.arange(9), (200, 1)), axis=1)
+    states = np.random.default_rng(0).permuted(np.tile(np.arange(10), (900, 1)), axis=1)
     with pytest.raises(cp.InputError, match="table is damaged"):
         cp.distances(cp.load_table(saved), states)
 
@@ -91,7 +91,7 @@ def test_a_well_formed_file_that_is_no_table(saved, name, change):
     arrays = {**old.arrays, name: change(old.arrays[name])}
     write_container(saved, "distance table", 1, old.data, arrays, [old.tail])
     with pytest.raises(cp.InputError, match="is damaged"):
-        cp.distances(cp.load_table(saved), np.arange(9))
+        cp.distances(cp.load_table(saved), np.arange(10))
 
 
 def test_other_files_and_later_versions(saved):

@@ -51,14 +51,18 @@ class Build(NamedTuple):
 def build_on(mesh: Mesh, function: Callable[..., Any], *shapes: Any) -> Build:
     """Compiles `function` for shapes that are sharded over `mesh`."""
     # The tests turn optimising off for the CPU's sake, but this must be the code that ships.
-    was_off = jax.config.values[_UNOPTIMISED]
-    jax.config.update(_UNOPTIMISED, False)
+    # It stays out of the persistent cache, as nothing without a chip can read it back.
+    wanted = {_UNOPTIMISED: False, "jax_persistent_cache_min_compile_time_secs": 1e9}
+    before = {name: jax.config.values[name] for name in wanted}
+    for setting in wanted.items():
+        jax.config.update(*setting)
     try:
         with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
             traced = jax.jit(function).trace(*shapes)
             return Build(traced.jaxpr, traced.lower().compile())
     finally:
-        jax.config.update(_UNOPTIMISED, was_off)
+        for setting in before.items():
+            jax.config.update(*setting)
 
 
 def build_for(chip: str, function: Callable[..., Any], *arguments: Any) -> Build:

@@ -38,7 +38,6 @@ class _State(TypedDict):
     completed: bool
     runs: list[list[int]]  # first depth, last depth, keys, checksum; the newest layer is last
     stored: list[list[int]]  # depth, checksum
-    undecided: NotRequired[bool]  # "auto" was still weighing a bitmap
     layout: NotRequired[int]  # a checksum, if the runs are bits
 
 
@@ -88,7 +87,7 @@ class Checkpoint:
             states = self._checked(contents) if contents else [_NOTHING]
             self._state = self._agreed(states)
             if self._state["runs"]:
-                self._load()
+                self._load("undecided" in (contents or {}))
         except (LookupError, TypeError, ValueError) as error:
             if isinstance(error, InputError | OSError):
                 raise
@@ -160,8 +159,6 @@ class Checkpoint:
             checksums = files.write_stored(self._folder, offset, layers)
             stored = stored + [list(pair) for pair in zip(depths, checksums, strict=True)]
         new = _State(layer_sizes=sizes, completed=completed, runs=runs, stored=stored)
-        if self._driver.may_switch:
-            new["undecided"] = True
         if self._in_bits:
             new["layout"] = old["layout"] if "layout" in old else self._written_layout(position[-1])
         # Another host may be one commit behind when they all die.
@@ -229,8 +226,9 @@ class Checkpoint:
         return write_layout(self._folder, cast("BitLayer", run.keys).reader.layout)
 
     def _write_manifest(self, states: list[_State]) -> None:
-        title = self._driver.space.graph.title
-        files.write_manifest(self._folder, {**self._search, "title": title, "states": states})
+        contents = {**self._search, "title": self._driver.space.graph.title, "states": states}
+        undecided = {"undecided": True} if self._driver.may_switch else {}
+        files.write_manifest(self._folder, contents | undecided)
         self._state = states[0]
         self._remove_all_but(states)
 
@@ -275,7 +273,7 @@ class Checkpoint:
             )
         return agreed[0]
 
-    def _load(self) -> None:
+    def _load(self, may_switch: bool) -> None:
         recorder, spiller, sizes = self._recorder, self._driver.spiller, self._state["layer_sizes"]
         file = SpillFile()
 
@@ -318,6 +316,6 @@ class Checkpoint:
                 Span(read(files.run_name(first, last), 0, count, checksum), first, last)
                 for first, last, count, checksum in runs
             ]
-            self._driver.resume_sorted(position, sizes, completed, "undecided" in self._state)
+            self._driver.resume_sorted(position, sizes, completed, may_switch)
         self.resumed_at = len(sizes) - 1
         _logger.info("Resuming from layer %d in %s", self.resumed_at, self._folder)

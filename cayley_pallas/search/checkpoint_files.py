@@ -94,14 +94,23 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         )
     if not whole:
         raise damaged(folder, f"{MANIFEST} does not match its checksum")
+    if version != (needed := _version_of(contents)):
+        raise damaged(folder, f"it has format {version}, but the contents of format {needed}")
     return contents
+
+
+def _version_of(contents: Any) -> int:
+    states = contents.get("states") if isinstance(contents, dict) else None
+    in_bits = isinstance(states, list) and any(
+        isinstance(s, dict) and "layout" in s for s in states
+    )
+    return 2 if in_bits else 1
 
 
 def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
     """The commit itself: what it names is on disk before, and it is on disk afterwards."""
     _sync_names(folder)
-    version = 2 if any("layout" in state for state in contents["states"]) else 1
-    manifest = {"kind": _KIND, "version": version, "sha256": digest(contents)}
+    manifest = {"kind": _KIND, "version": _version_of(contents), "sha256": digest(contents)}
     write_text(folder / MANIFEST, json.dumps({**manifest, "contents": contents}))
     _sync_names(folder)
 

@@ -102,7 +102,9 @@ class Switch:
         most_states = 8 * context.resources.budget.usable
         if known and is_out_of_reach(space.graph, start, known, most_states):
             raise NoBitmapError(
-                "its group has more elements than it has states, or memory has bits"
+                "its group has too many elements for memory"
+                if known.states == known.permutations
+                else "it is a coset graph, or its group has too many elements for memory"
             )
         from cayley_pallas.bitmaps.frame import frame_of
 

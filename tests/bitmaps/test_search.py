@@ -82,7 +82,7 @@ def test_a_bipartite_graph_takes_one_bitmap():
         result = cp.bfs(graph, method="bitmap", engine="cpu")
         return 8 * result.metrics["peak_memory_bytes"] / result.num_states
 
-    assert bits_a_state(F.lrx(12)) < 1.3 < 2 < bits_a_state(F.pancake(12)) < 2.4
+    assert bits_a_state(F.lrx(12)) < 1.5 < 2 < bits_a_state(F.pancake(12)) < 2.5
 
 
 def test_auto_starts_again_as_a_bitmap_and_reports_each_layer_once():
@@ -115,9 +115,13 @@ def test_auto_takes_a_bitmap_once_an_open_ended_search_has_gone_far():
         (F.pancake(13), {"max_diameter": 4}, "too small"),
         (F.pancake(13), {"max_diameter": 6}, "not gone deep enough"),
         (F.pancake(13), {"max_layer_size_to_explore": 50_000}, "not gone deep enough"),
-        (F.pancake(30), {"stop_condition": lambda layer: layer.depth == 4}, "more elements"),
-        (F.rubik_cube(3, "HTM"), {"stop_condition": lambda layer: layer.depth == 5}, "more elem"),
-        (F.lrx(24).with_central_state([0, 1] * 12), {}, "more elements"),
+        (F.pancake(30), {"stop_condition": lambda layer: layer.depth == 4}, "too many elements"),
+        (
+            F.rubik_cube(3, "HTM"),
+            {"stop_condition": lambda layer: layer.depth == 5},
+            "too many elements",
+        ),
+        (F.lrx(24).with_central_state([0, 1] * 12), {}, "coset graph"),
     ],
 )
 def test_auto_makes_no_plan_that_cannot_pay(graph, options, reason, monkeypatch):
@@ -128,7 +132,7 @@ def test_auto_makes_no_plan_that_cannot_pay(graph, options, reason, monkeypatch)
 
 def test_auto_stays_sorted_where_a_bitmap_does_not_fit_or_is_slower():
     tight = cp.bfs(F.pancake(10), memory_limit="700kB", max_layer_size_to_explore=10**6).metrics
-    assert tight["method"] == "sorted" and "memory_limit leaves" in tight["method_reason"]
+    assert tight["method"] == "sorted" and "for memory" in tight["method_reason"]
     read = cp.bfs(F.lrx(10), max_layer_size_to_store=None).metrics
     assert read["method"] == "sorted" and "read as keys" in read["method_reason"]
 

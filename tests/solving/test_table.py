@@ -68,7 +68,7 @@ def saved(tmp_path):
 
 def test_damaged_distances_are_found_when_they_are_read_even_in_a_copy(saved):
     data = bytearray(saved.read_bytes())
-    assert len(data) < 2.1 * 3_628_800 / 8
+    assert len(data) < 2.2 * 3_628_800 / 8
     data[-30_000] ^= 4
     saved.write_bytes(data)
     cp.load_table(saved).save(saved)

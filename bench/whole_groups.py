@@ -1,4 +1,4 @@
-"""Times searches of whole groups on this machine's CPU, beside an earlier commit and twsearch.
+"""Times searches of whole groups on this machine, beside an earlier commit and twsearch.
 
     python -m bench.whole_groups [CASES.json] [--baseline CHECKOUT] [--twsearch BINARY]
 
@@ -75,8 +75,8 @@ def own_cases() -> list[Case]:
 
 def measure_here(case: Case, options: dict[str, str]) -> Measurement:
     """The body of a measuring process."""
-    method = {"method": options["method"]} if "method" in options else {}
-    cp.bfs(cp.families.pancake(10), progress=False, **method)
+    choices = {name: options[name] for name in ("method", "engine") if name in options}
+    cp.bfs(cp.families.pancake(10), progress=False, **choices)
     limits = {name: case.get(name) for name in ("start_states", "max_diameter")}
     started = time.perf_counter()
     if "matrices" in case:
@@ -102,7 +102,7 @@ def _options(args: argparse.Namespace, *names: str) -> dict[str, str]:
 
 
 def _ours(case: Case, args: argparse.Namespace) -> Measurement:
-    return measure(ROOT, case, _options(args, "method", "memory_limit"), args.repeats)
+    return measure(ROOT, case, _options(args, "method", "engine", "memory_limit"), args.repeats)
 
 
 def _baseline(case: Case, args: argparse.Namespace) -> Measurement:
@@ -111,10 +111,11 @@ def _baseline(case: Case, args: argparse.Namespace) -> Measurement:
 
 def fill_caches(args: argparse.Namespace) -> None:
     """Compiles in processes of their own, as the compiler's memory would count as the search's."""
-    trivial = {"generators": [[1, 0]]}
-    measure(ROOT, trivial, _options(args, "method"))
+    graph = cp.Graph([[7, 3, 5, 4, 0, 1, 8, 2, 9, 6], [1, 9, 6, 0, 7, 4, 5, 8, 3, 2]])
+    generic = {"generators": graph.with_inverses().generators.tolist()}  # It needs all the code.
+    measure(ROOT, generic, _options(args, "method", "engine"))
     if args.baseline:
-        _baseline(trivial, args)
+        _baseline(generic, args)
 
 
 def figures_of(case: Case, args: argparse.Namespace) -> Figures:
@@ -160,6 +161,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", action="append", metavar="NAME", help="only this case; may be repeated")
     add("--repeats", type=int, default=1, help="keep the quickest of this many")
     add("--method", choices=["auto", "sorted", "bitmap"], help="not passed to the baseline")
+    add("--engine", choices=["auto", "cpu", "xla", "pallas"], help="not passed to the baseline")
     add("--memory-limit", metavar="SIZE", help="such as 16GB")
     add("--baseline", type=Path, metavar="CHECKOUT", help="also time this, once for each case")
     add("--twsearch", type=Path, metavar="BINARY", help="also time it on the cube's corners")

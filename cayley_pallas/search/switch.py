@@ -123,7 +123,7 @@ class Switch:
         room.check_fits(frame.states // 8, context.resources.budget, "at least ")
         left = self._sorted_seconds(frame.states - found + sizes[-1])
         if left < _LEAST_SAVING:
-            self.give_up(TOO_SMALL)
+            self.give_up(self.reason)
             return None
         if not self._pays(frame, sizes, found, shapes.ideal_seconds(frame)):
             return None

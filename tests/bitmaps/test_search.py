@@ -131,8 +131,8 @@ def test_auto_makes_no_plan_that_cannot_pay(graph, options, reason, monkeypatch)
 
 
 def test_auto_stays_sorted_where_a_bitmap_does_not_fit_or_is_slower():
-    tight = cp.bfs(F.pancake(10), memory_limit="700kB", max_layer_size_to_explore=10**6).metrics
-    assert tight["method"] == "sorted" and "for memory" in tight["method_reason"]
+    tight = cp.bfs(F.pancake(11), memory_limit="9MB", stop_condition=lambda x: x.depth == 6).metrics
+    assert tight["method"] == "sorted" and "memory_limit leaves" in tight["method_reason"]
     read = cp.bfs(F.lrx(10), max_layer_size_to_store=None).metrics
     assert read["method"] == "sorted" and "read as keys" in read["method_reason"]
 

@@ -2,8 +2,8 @@
 
 import cayley_pallas as cp
 
-graph = cp.families.pancake(11)  # Its three largest layers alone take 260 MB.
-options = {"memory_limit": "200MB", "checkpoint": "pancake11-checkpoint"}
+graph = cp.families.pancake(11)  # As keys, its three largest layers alone take 260 MB.
+options = {"method": "sorted", "memory_limit": "200MB", "checkpoint": "pancake11-checkpoint"}
 
 first = cp.bfs(graph, max_diameter=8, **options)
 print(f"Stopped at depth {first.diameter}, with {first.num_states:,} states")

@@ -11,16 +11,20 @@ from cayley_pallas.bitmaps.layout import Layout
 from cayley_pallas.bitmaps.parts import Part
 from cayley_pallas.bitmaps.shapes import WORD_BITS
 from cayley_pallas.engines.cpu.engine import CpuEngine
+from cayley_pallas.engines.cpu.pool import ALL_HASHES
 from cayley_pallas.engines.create import create_engine
 from cayley_pallas.engines.ranges import join_by_range
-from cayley_pallas.graphs.keys import sorted_distinct
+from cayley_pallas.errors import SelfCheckError
+from cayley_pallas.graphs.keys import sorted_unique
 from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.keysets.blocks import SpillFile
 from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.keysets.spiller import Spiller
+from cayley_pallas.runtime.threads import run_tasks, thread_count
 
-_WORDS_AT_ONCE = 1 << 14
-_MOST_RUN_BYTES = 1 << 25
+_FEW_STATES, _STATES_PER_TASK = 1 << 11, 1 << 16
+_SPARSE_WORDS = 1 << 20
+_MOST_RUN_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,49 +87,64 @@ class BitLayer:
 
     def stretches(self, most_words: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Its blocks, ascending, with their words: at least one, and else at most this many."""
-        size = max(1, most_words // self._stride)
-        for part in self.parts:
-            for at in range(0, len(part.blocks), size):
-                blocks = part.blocks[at : at + size]
-                yield blocks, part.words(self._stride, at, at + len(blocks))
+        for part, some in self._cuts(most_words):
+            yield part.blocks[some], part.words(self._stride, some.start, some.stop)
 
     @cached_property
     def keys(self) -> KeySet:
+        if (keys := self._sorted()).count != self.count:
+            raise SelfCheckError(
+                f"the self-check failed on a layer: its {self.count:,} bits are {keys.count:,} states"
+            )
+        return keys
+
+    def _sorted(self) -> KeySet:
         spiller, space = self.reader.spiller, self.reader.space
-        if self.count <= self._run_size:
+        if self.count <= _FEW_STATES:
+            found = [set_bits(*stretch) for stretch in self.stretches(_SPARSE_WORDS)]
             empty = np.zeros((space.words, 0), np.uint32)
-            return spiller.track(key_set(next(self._runs(), empty)))
+            keys = self.reader.layout.keys_at(np.concatenate(found)) if self.count else empty
+            return key_set(sorted_unique(keys))
+        engine = cast(CpuEngine, create_engine("cpu", space.action, None, self.reader.work_bytes))
+        most = min(engine.room, _MOST_RUN_BYTES) // (engine.bytes_per_key + 8 * space.words)
+        runs = (engine.join([key_set(keys)], [], ALL_HASHES) for keys in self._unsorted(most))
+        if self.count <= most:
+            return spiller.track(next(runs))
         file = SpillFile()
-        runs = [spiller.in_blocks(spiller.collect([run], file)) for run in self._runs()]
-        engine = create_engine("cpu", space.action, memory_bytes=self.reader.work_bytes)
-        return spiller.collect(join_by_range(cast(CpuEngine, engine), runs, []))
+        held = [spiller.in_blocks(spiller.collect([run.to_numpy()], file)) for run in runs]
+        return spiller.collect(join_by_range(engine, held, []))
 
     @cached_property
     def _starts(self) -> np.ndarray:
         return np.cumsum([0, *(len(part.blocks) for part in self.parts)])
 
-    @property
-    def _run_size(self) -> int:
-        run_bytes = min(self.reader.work_bytes // 6, _MOST_RUN_BYTES)
-        return max(1 << 10, run_bytes // (4 * self.reader.space.words))
+    def _cuts(self, most_words: int) -> Iterator[tuple[Part, slice]]:
+        size = max(1, most_words // self._stride)
+        for part in self.parts:
+            for at in range(0, len(part.blocks), size):
+                yield part, slice(at, min(at + size, len(part.blocks)))
 
-    def _runs(self) -> Iterator[np.ndarray]:
-        """All keys, in sorted runs."""
-        size, waiting, count = self._run_size, list[np.ndarray](), 0
-        is_sparse = self.count <= _WORDS_AT_ONCE
-        for blocks, words in self.stretches(1 << 20 if is_sparse else min(size, _WORDS_AT_ONCE)):
-            indices = set_bits(blocks, words)
-            for at in range(0, len(indices), size):
-                if count + len(some := indices[at : at + size]) > size:
-                    yield self._run(waiting)
-                    count = 0
-                waiting.append(some)
-                count += len(some)
-        if waiting:
-            yield self._run(waiting)
+    def _unsorted(self, most: int) -> Iterator[np.ndarray]:
+        """All keys, `most` at a time. Each core decodes its own stretches."""
+        layout, words = self.reader.layout, self.reader.space.words
+        per_task = min(most, _STATES_PER_TASK) * (self.bytes // 4) // self.count
+        cuts = list(self._cuts(min(per_task, _SPARSE_WORDS, self.reader.work_bytes // 64)))
+        firsts = np.cumsum([0, *(part.counts[some].sum() for part, some in cuts)])
 
-    def _run(self, waiting: list[np.ndarray]) -> np.ndarray:
-        """Empties the list."""
-        indices = np.concatenate(waiting)
-        waiting.clear()
-        return sorted_distinct(self.reader.layout.keys_at(indices))
+        def decode(start: int, stop: int) -> np.ndarray:
+            keys = np.empty((words, stop - start), np.uint32)
+            wanted = range(firsts.searchsorted(start, "right") - 1, firsts.searchsorted(stop))
+
+            def fill(task: int, lane: int) -> None:
+                (part, some), first = cuts[wanted[task]], int(firsts[wanted[task]])
+                indices = set_bits(
+                    part.blocks[some], part.words(self._stride, some.start, some.stop)
+                )
+                indices, at = indices[max(0, start - first) : stop - first], max(0, first - start)
+                if len(indices):
+                    keys[:, at : at + len(indices)] = layout.keys_at(indices)
+
+            run_tasks(fill, len(wanted), thread_count() if most >= _STATES_PER_TASK else 1)
+            return keys
+
+        return (decode(at, min(at + most, self.count)) for at in range(0, self.count, most))

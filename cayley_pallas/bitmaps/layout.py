@@ -66,7 +66,7 @@ class Layout:
         labels, points, cell = self._recorded
         group, least, parts = self.shape.block, self.blocks.least, []
         size, degree = (
-            max(1, (1 << 17) // (self.frame.width - len(self.frame.labels) + len(labels))),
+            max(1, (1 << 18) // (self.frame.width - len(self.frame.labels) + len(labels))),
             len(self.frame.labels),
         )
         scratch = np.empty((2, degree), np.int32)

@@ -17,9 +17,10 @@ from cayley_pallas.bitmaps.tables import Plan
 from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.runtime.budget import UNLIMITED, Budget
 from cayley_pallas.runtime.pointers import address_of
+from cayley_pallas.runtime.threads import run_tasks, thread_count
 
 _WORDS_AT_ONCE = 1 << 16
-_MOVES_AT_ONCE = 1 << 20  # so that Ctrl-C is seen
+_MOVES_AT_ONCE = 1 << 15
 
 
 class DistancePlanes:
@@ -70,23 +71,23 @@ class DistancePlanes:
 
         None means that the planes are wrong.
         """
-        layout, paths = self.plan.layout, list[list[int]]()
+        layout = self.plan.layout
         indices = layout.indices_of(some)
         depths, known = np.full(len(indices), -1), np.flatnonzero(indices >= 0)
         indices, found = indices[known], np.empty(len(known), np.int64)
         bits = layout.shape.lanes * WORD_BITS, layout.stride * WORD_BITS
-        size = _MOVES_AT_ONCE // (diameter + 1) + 1
-        for at in range(0, len(known), size):
-            these, their_depths = indices[at : at + size], found[at : at + size]
-            moves = np.empty((len(these) * with_paths, diameter), np.int32)
-            descent.descend(
-                self.plan.tables, self._lent, *bits, diameter, these, their_depths, moves
-            )
-            if their_depths.min() < 0:
-                return None
-            paths += [
-                row[:depth][::-1].tolist() for row, depth in zip(moves, their_depths, strict=False)
-            ]
+        moves = np.empty((len(known) * with_paths, diameter), np.int32)
+        planes, size = self._lent, _MOVES_AT_ONCE // (diameter + 1) + 1
+
+        def walk(task: int, lane: int) -> None:
+            some = slice(task * size, (task + 1) * size)
+            given = indices[some], found[some], moves[some]
+            descent.descend(self.plan.tables, planes, *bits, diameter, *given)
+
+        run_tasks(walk, -(-len(known) // size), thread_count())
+        if (found < 0).any():
+            return None
+        paths = [row[:depth][::-1].tolist() for row, depth in zip(moves, found, strict=False)]
         depths[known] = found
         if not with_paths:
             return depths, paths, known[:0]

@@ -27,11 +27,13 @@ WORD_BITS, LANES = 32, 8
 MOST_BLOCK_STATES = 1 << 22
 
 _ROW_SECONDS, _BLOCK_SECONDS = 2e-9, 4e-8  # for each generator in a sweep
+_ROUTE_SECONDS = 2e-8  # for an entry, which takes memory too
 _BENES_FACTOR = 1.6
 _ELEMENT_SECONDS, _TRY_SECONDS, _CHAIN_SECONDS = 6e-8, 2.5e-7, 1e-3
 
 _CANDIDATES, _GROWTH_BY_V, _FIRST_TRIES = 4, 3, 2000
-_SHARE_OF_SAVING, _MOST_SECONDS = 0.15, 1.0
+_SHARE_OF_SAVING = 0.15
+_TRIES_PER_ELEMENT = 64  # After so many, a small group has shown all that it has.
 
 
 class Shape(NamedTuple):
@@ -73,22 +75,25 @@ def ideal_seconds(frame: Frame) -> Seconds:
     return _seconds(frame, size, min(size, WORD_BITS), min(-(-size // WORD_BITS), LANES))
 
 
-def choose_shape(frame: Frame) -> Shape:
+def choose_shape(frame: Frame, most_seconds: float = 1.0) -> Shape:
     """Looks for as long as that costs little beside what a better shape could save."""
     group, chance, least = frame.renamings, random.Random(0), ideal_seconds(frame).search
     tails = [numbered.stabiliser(group, level) for level in range(len(group.base) + 1)]
-    best = Shape(tails[-1], np.zeros(1, np.int64), 1)
     small = [tail for tail in tails[:-1] if order(tail) <= MOST_BLOCK_STATES]
+    plain = [Shape(tail, np.zeros(1, np.int64), 1) for tail in (*small, tails[-1])]
+    best = min(plain, key=lambda shape: seconds_of(frame, shape).search)
     small.sort(key=lambda tail: abs(math.log(_GROWTH_BY_V * order(tail) / _ideal_size(frame))))
     # The last resort has no stabiliser, so its V may be anywhere in the group.
     tails, matcher = [*small[:_CANDIDATES], tails[-1]], Matcher(group)
     normalisers: dict[int, Group] = {}
     spent, seconds = 0.0, seconds_of(frame, best).search
     for attempt in count():
-        if spent > min(_SHARE_OF_SAVING * (seconds - least), _MOST_SECONDS):
+        if spent > min(_SHARE_OF_SAVING * (seconds - least), most_seconds):
             break
         turn, index = divmod(attempt, len(tails))
         tail, tries = tails[index], _FIRST_TRIES << 2 * turn
+        if turn and tries > _TRIES_PER_ELEMENT * order(group):
+            break
         shapes = _worth_finding(frame, order(tail), seconds)
         spent += _CHAIN_SECONDS + tries * _TRY_SECONDS * bool(shapes)
         with suppress(TooHard, TooLarge):
@@ -147,6 +152,7 @@ def _shape_of(tail: Group, tower: Tower) -> Shape:
 def _seconds(frame: Frame, size: int, bits: int, lanes: int) -> Seconds:
     moves, blocks = len(frame.moves.places), frame.states / size
     tables = size * _ELEMENT_SECONDS + blocks * moves * (1e-7 + 1e-8 * frame.width)
+    tables += min(blocks * moves, 2 * math.sqrt(size)) * size / (bits * lanes) * _ROUTE_SECONDS
     row = _row_cost(bits, lanes) * _ROW_SECONDS * (1 + size / MOST_BLOCK_STATES)
     sweeps = 3 + math.log(size) / math.log(max(1.6, moves - 1.4))
     return Seconds(tables, moves * (frame.states * row + blocks * _BLOCK_SECONDS), sweeps)
@@ -160,4 +166,4 @@ def _ideal_size(frame: Frame) -> int:
 def _row_cost(bits: int, lanes: int) -> float:
     """For each state. Unused bits cost memory as well as time."""
     network = _BENES_FACTOR if bits & bits - 1 else 1.0
-    return network / (bits * lanes) * (WORD_BITS / bits) ** (0.5 if bits >= 26 else 1.5)
+    return network / (bits * lanes) * (WORD_BITS / bits) ** 0.25 * (1 if bits >= 26 else 1.4)

@@ -12,6 +12,7 @@ from cayley_pallas.bitmaps.frame import Frame
 from cayley_pallas.bitmaps.layout import CELL, Layout, cell_spots, number_rows
 from cayley_pallas.bitmaps.networks import BUTTERFLY, masks_for
 from cayley_pallas.bitmaps.shapes import WORD_BITS, Shape
+from cayley_pallas.errors import NoBitmapError
 from cayley_pallas.groups import numbered
 from cayley_pallas.groups.cosets import enumerate_cosets
 from cayley_pallas.groups.numbered import order
@@ -51,9 +52,7 @@ def plan_for(
     graph = enumerate_cosets(shape.block, frame.moves, seeds, frame.states // order(shape.block))
     layout = Layout(frame, shape, graph.cosets, *number_rows(shape, rows))
     product = _product(layout)
-    routes, outer, inner = _routes(
-        layout, product, graph.renamings, min(_MOST_ROUTE_ENTRIES, spare_bytes // 16)
-    )
+    routes, outer, inner = _routes(layout, product, graph.renamings, spare_bytes)
     tables = Tables(graph.sources, outer, inner, routes, product, _masks(product, shape.bits))
     first = np.unique(layout.indices_of(starts) // (layout.stride * WORD_BITS))
     if first[0] < 0:
@@ -104,17 +103,19 @@ def _masks(product: np.ndarray, bits: int) -> np.ndarray:
 
 
 def _routes(
-    layout: Layout, product: np.ndarray, renamings: np.ndarray, most_entries: int
+    layout: Layout, product: np.ndarray, renamings: np.ndarray, spare_bytes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     used = np.zeros(layout.block_states, bool)
     used[0] = used[renamings] = True
     ranks, numbers = np.flatnonzero(used), np.zeros(len(used), np.int32)
     split = _split(layout, ranks)
-    if len(ranks) * len(layout.rows) <= most_entries or not split:
+    if len(ranks) * len(layout.rows) <= min(_MOST_ROUTE_ENTRIES, spare_bytes // 16) or not split:
         numbers[ranks] = np.arange(len(ranks))
         inner = np.zeros(renamings.shape, np.int32)
         return _routes_of(layout, product, ranks), numbers[renamings], inner
     factors, routes = np.unique(split), []
+    if 4 * len(factors) * len(layout.rows) > spare_bytes:
+        raise NoBitmapError("the tables of its bitmap do not fit in memory")
     for factor in split:
         numbers[ranks] = factors.searchsorted(factor)
         routes.append(numbers[renamings])

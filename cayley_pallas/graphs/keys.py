@@ -66,16 +66,6 @@ def sorted_unique(keys: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(keys[:, first])
 
 
-def sorted_distinct(keys: np.ndarray) -> np.ndarray:
-    """`sorted_unique` for keys that are distinct, and many times quicker."""
-    hashes = keys[0].astype(np.uint64) << np.uint64(32) | keys[1]
-    if len(keys) == 2:
-        hashes.sort()
-        return np.stack([(hashes >> np.uint64(32)).astype(np.uint32), hashes.astype(np.uint32)])
-    order = hashes.argsort()
-    return keys.take(order, axis=1) if np.diff(hashes[order]).all() else sorted_unique(keys)
-
-
 def find(layer: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The index of each of (words, count) keys in a sorted layer, or -1."""
     found = np.full(keys.shape[1], -1, np.int64)

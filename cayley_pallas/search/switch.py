@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     from cayley_pallas.bitmaps.tables import Plan
 
 FIRST_LOOK = 1 << 17  # candidates
+_FIRST_LOOK_AT_MATRICES = 1 << 22  # Finding their points alone may take 50 ms.
 _LEAST_SAVING = 0.025  # seconds; it covers planning
 _CANDIDATE_SECONDS, _WORD_SECONDS = 3e-9, 2e-9
 _STEP_SECONDS = 1e-9  # of group theory
-_READ_SECONDS = 8e-8  # to turn a bit into a sorted key
+_READ_SECONDS = 4e-8  # to turn a bit into a sorted key
 _CANDIDATE_BYTES = 24
+_SHARE_FOR_A_SHAPE = 0.08  # of what the sorted search would still take
 _LOOKS_APART = 4
 _SWEEPS_TO_CATCH_UP = 2
 TOO_SMALL = "the search is too small for a bitmap to pay"
@@ -54,7 +56,7 @@ class Switch:
         self._context, graph, resources = context, context.space.graph, context.resources
         self._moves = len(graph.generators)
         self._candidate_seconds = _CANDIDATE_SECONDS + _WORD_SECONDS * context.space.words
-        self._next_look = float(FIRST_LOOK)
+        self._next_look = float(FIRST_LOOK if graph.modulo is None else _FIRST_LOOK_AT_MATRICES)
         self._frame: Frame | None = None
         self._shape: Shape | None = None
         self.reason = TOO_SMALL
@@ -110,7 +112,7 @@ class Switch:
 
         try:
             steps = self._sorted_seconds(found) / _STEP_SECONDS
-            return frame_of(space, context.first.to_numpy(), int(min(max(steps, 1e7), 1e9)))
+            return frame_of(space, context.first.to_numpy(), int(min(max(2 * steps, 1e7), 1e9)))
         except TooHard:
             self._next_look = _LOOKS_APART * work if steps < 1e9 else math.inf
             self.reason = "its group is too hard to plan for in the time that the search took"
@@ -127,7 +129,7 @@ class Switch:
             return None
         if not self._pays(frame, sizes, found, shapes.ideal_seconds(frame)):
             return None
-        self._shape = self._shape or shapes.choose_shape(frame)
+        self._shape = self._shape or shapes.choose_shape(frame, min(_SHARE_FOR_A_SHAPE * left, 1.0))
         if not self._pays(frame, sizes, found, shapes.seconds_of(frame, self._shape)):
             return None
         self.reason = f"a bitmap of all {frame.states:,} states pays from layer {len(sizes)}"
@@ -144,8 +146,10 @@ class Switch:
         reading = _READ_SECONDS if demand.stored is None or demand.stored * layers > states else 0
         if is_whole:
             # A block is swept while the search crosses it, which is less than half of the way.
-            bitmap = tables + sweep * max(8, (len(sizes) + layers) / 2) + reading * states
-            pays = 1.5 * bitmap < self._sorted_seconds(states - found + sizes[-1])
+            bitmap = tables + sweep * max(8, (len(sizes) + layers) / 2)
+            pays = 1.5 * bitmap + reading * states < self._sorted_seconds(
+                states - found + sizes[-1]
+            )
         else:
             # Nobody knows when it will stop, so rent until that has cost as much as buying.
             buying = tables + _SWEEPS_TO_CATCH_UP * sweep
@@ -157,8 +161,8 @@ class Switch:
         if not pays:
             self.reason = _TOO_SHALLOW
             if is_whole or reading:
-                thin = "its layers are read as keys" if reading else "its layers are thin"
-                self.reason = f"a bitmap would be no quicker, as {thin}"
+                why = ", as its layers are read as keys" if reading else ""
+                self.reason = f"a bitmap would be no quicker{why}"
         return pays
 
     def _sorted_seconds(self, states: float) -> float:

@@ -85,6 +85,15 @@ def test_a_bipartite_graph_takes_one_bitmap():
     assert bits_a_state(F.lrx(12)) < 1.5 < 2 < bits_a_state(F.pancake(12)) < 2.5
 
 
+def test_a_group_with_no_small_subgroup_takes_a_word_for_each_state():
+    turns = [
+        np.r_[: 101 * at, np.roll(np.arange(101), 1) + 101 * at, 101 * (at + 1) : 303]
+        for at in range(3)
+    ]
+    result = cp.bfs(cp.Graph(turns), method="bitmap", max_diameter=20, memory_limit="30MB")
+    assert result.layer_sizes == [(d + 1) * (d + 2) // 2 for d in range(21)]
+
+
 def test_auto_starts_again_as_a_bitmap_and_reports_each_layer_once():
     graph = F.pancake(10)
     result, expected = cp.bfs(graph, engine="cpu"), cp.bfs(graph, method="sorted", engine="cpu")
@@ -133,7 +142,7 @@ def test_auto_makes_no_plan_that_cannot_pay(graph, options, reason, monkeypatch)
 def test_auto_stays_sorted_where_a_bitmap_does_not_fit_or_is_slower():
     tight = cp.bfs(F.pancake(11), memory_limit="9MB", stop_condition=lambda x: x.depth == 6).metrics
     assert tight["method"] == "sorted" and "memory_limit leaves" in tight["method_reason"]
-    read = cp.bfs(F.lrx(10), max_layer_size_to_store=None).metrics
+    read = cp.bfs(F.lx(10), max_layer_size_to_store=None).metrics
     assert read["method"] == "sorted" and "read as keys" in read["method_reason"]
 
 

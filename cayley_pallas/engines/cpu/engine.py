@@ -92,7 +92,10 @@ class CpuEngine:
         return new
 
     def join(self, runs: Sequence[KeySet], seen: Sequence[KeySet], span: HashRange) -> KeySet:
-        """The keys that are in some run and in none of `seen`. All must lie in `span`."""
+        """The keys that are in some run and in none of `seen`. All must lie in `span`.
+
+        With nothing seen, and all hashes as the span, the runs need not be sorted.
+        """
         given, visited = (
             [self._on_host(keys) for keys in sets if keys.count] for sets in (runs, seen)
         )

@@ -94,7 +94,7 @@ class BitLayer:
     def keys(self) -> KeySet:
         if (keys := self._sorted()).count != self.count:
             raise SelfCheckError(
-                f"the self-check failed on a layer: its {self.count:,} bits are {keys.count:,} states"
+                f"the self-check failed on a layer: {self.count:,} bits gave {keys.count:,} keys"
             )
         return keys
 

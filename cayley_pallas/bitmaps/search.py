@@ -21,6 +21,7 @@ from cayley_pallas.errors import SelfCheckError, WrongTotalError
 from cayley_pallas.keysets.keyset import KeySet
 from cayley_pallas.keysets.layer_keys import LayerKeys
 from cayley_pallas.method import Context, Kept, Span, StepReport
+from cayley_pallas.runtime.budget import UNLIMITED
 from cayley_pallas.runtime.failures import OnExit, first_line
 from cayley_pallas.runtime.native import entry_point
 from cayley_pallas.runtime.timing import annotation
@@ -116,7 +117,8 @@ class BitmapSearch:
 
     def next_layer(self) -> tuple[BitLayer, StepReport]:
         demand, layout, moves = self._context.demand, self.plan.layout, self._moves
-        layer, checks = BitLayer(self._reader, []) if self.may_be_complete else None, list[str]()
+        layer = BitLayer(self._reader, []) if self.may_be_complete else None
+        checks: list[str] = []
         while layer is None:
             with annotation("cayley_pallas.step", len(self._sizes)), self._falling_back():
                 self._sweeper = self._sweeper or self._caught_up()
@@ -151,21 +153,16 @@ class BitmapSearch:
 
     def _emptied(self) -> Sweeper:
         """A new sweeper, with an empty ball."""
-        resources, spiller, layout = (
-            self._context.resources,
-            self._context.spiller,
-            self.plan.layout,
-        )
+        resources, spiller = self._context.resources, self._context.spiller
         spiller.share = min(spiller.share, max(self._room.keys, 1 << 14))
-        self._filled = np.zeros(len(layout.blocks.least), np.int32)
+        self._filled = np.zeros(len(self.plan.tables.sources), np.int32)
         if self._choice.name == "cpu":
             return CpuSweeper(self.plan, self._shelf)
         from cayley_pallas.bitmaps.xla import XlaSweeper
 
         device, budget = resources.devices and resources.devices[0], resources.budget
-        return XlaSweeper(
-            self.plan, self._shelf, device, budget.usable if budget.chosen else 1 << 62
-        )
+        most_bytes = (budget if budget.chosen else UNLIMITED).usable
+        return XlaSweeper(self.plan, self._shelf, device, most_bytes)
 
     def _caught_up(self) -> Sweeper:
         sweeper, layout = self._emptied(), self.plan.layout
@@ -233,11 +230,8 @@ class BitmapSearch:
             _logger.warning(
                 "Going on with the cpu engine, after xla (%s) failed.", first_line(error)
             )
-            self._choice, self._sweeper, self._newest = (
-                Choice("cpu", f"{failed} failed"),
-                None,
-                None,
-            )
+            self._sweeper = self._newest = None
+            self._choice = Choice("cpu", f"{failed} failed")
             return True
 
         return OnExit(fall_back)

@@ -1,7 +1,7 @@
 """The sweep on the `xla` engine: the reference, on one device, in batches of one shape."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -16,8 +16,8 @@ from cayley_pallas.reference import sweep as reference
 from cayley_pallas.runtime.jax_devices import default_device, memory_bytes
 from cayley_pallas.runtime.jax_runtime import prepare_jax
 
-_BATCH_BYTES = {"cpu": 1 << 19}  # There it should stay in the cache.
-_DEVICE_BATCH_BYTES = 1 << 27
+_HOST = "cpu"  # Its batches should stay in the cache, and its layers go straight to the shelf.
+_HOST_BATCH_BYTES, _DEVICE_BATCH_BYTES = 1 << 19, 1 << 27
 _COPIES_OF_A_BATCH = 16  # that a sweep may need at once
 
 
@@ -41,7 +41,7 @@ class XlaSweeper:
         self._stride, blocks, tables = layout.stride, len(layout.blocks.least), device_tables(plan)
         needed = layout.bytes + sum(table.nbytes for table in jax.tree.leaves(tables))
         room = min(most_bytes, memory_bytes(self._device)) - needed
-        batch = _BATCH_BYTES.get(self._device.platform, _DEVICE_BATCH_BYTES)
+        batch = _HOST_BATCH_BYTES if self._device.platform == _HOST else _DEVICE_BATCH_BYTES
         batch = min(batch, room // _COPIES_OF_A_BATCH, layout.bytes)
         if room < 4 * layout.stride:
             raise OutOfMemoryError(
@@ -49,42 +49,41 @@ class XlaSweeper:
             )
         self._batch = max(1, batch // (4 * layout.stride))
         has_room = layout.bytes + _COPIES_OF_A_BATCH * batch <= room
-        self._keeps_layers = has_room and self._device.platform != "cpu"
+        self._keeps_layers = has_room and self._device.platform != _HOST
         self._tables = jax.device_put(tables, self._device)
         self._ball = jnp.zeros((blocks, layout.stride), jnp.uint32, device=self._device)
-        self._on_device: weakref.WeakKeyDictionary[Part, bool] = weakref.WeakKeyDictionary()
+        self._on_device: weakref.WeakSet[Part] = weakref.WeakSet()
 
     def sweep(
         self, targets: np.ndarray, live: np.ndarray, keep: Callable[[int], bool] | None
     ) -> list[Part]:
         self.close()
-        parts, found, waiting = [], 0, []
-        for at in range(0, len(targets), self._batch):
-            blocks = targets[at : at + self._batch]
-            new, counts = reference.sweep(self._ball, self._padded(blocks), self._tables)
-            if keep is not None:
-                self._ball = reference.add(self._ball, self._padded(blocks), new)
-            if self._keeps_layers:  # Nothing waits for the device until all batches are under way.
-                waiting.append((blocks, counts, new))
-            elif keep is None or keep(found):
+        batches = self._batches(targets, merge=keep is not None)
+        parts, found = list[Part](), 0
+        # If there is room, nothing waits for the device until all batches are under way.
+        for blocks, new, counts in list(batches) if self._keeps_layers else batches:
+            part = Part(blocks, np.asarray(counts)[: len(blocks)])
+            is_kept, found = keep is None or keep(found), found + int(part.counts.sum())
+            if is_kept and self._keeps_layers:
+                part.held = _OnDevice(new)
+                self._on_device.add(part)
+            if is_kept and not self._keeps_layers:
                 parts += self._shelf.copied(blocks, np.asarray(new)[: len(blocks)])
             else:
-                parts.append(Part(blocks, np.asarray(counts)[: len(blocks)]))
-            found += 0 if self._keeps_layers else int(np.asarray(counts)[: len(blocks)].sum())
-        for blocks, counts, new in waiting:
-            parts.append(Part(blocks, np.asarray(counts)[: len(blocks)], _OnDevice(new)))
-            self._on_device[parts[-1]] = True
+                parts.append(part)
         return parts
 
     def add(self, parts: Sequence[Part]) -> None:
         for part in parts:
             if isinstance(part.held, _OnDevice):
-                self._ball = reference.add(self._ball, self._padded(part.blocks), part.held.words)
+                blocks = _padded(part.blocks, self._batch)
+                self._ball = reference.add(self._ball, blocks, part.held.words)
                 continue
             for at in range(0, len(part.blocks), self._batch):
                 blocks = part.blocks[at : at + self._batch]
-                words = self._padded(part.words(self._stride, at, at + len(blocks)))
-                self._ball = reference.add(self._ball, self._padded(blocks), words)
+                words = part.words(self._stride, at, at + len(blocks))
+                size = min(self._batch, _rounded_up(len(blocks)))
+                self._ball = reference.add(self._ball, _padded(blocks, size), _padded(words, size))
 
     def read(self, blocks: np.ndarray) -> np.ndarray:
         return _taken(self._ball, blocks)
@@ -94,12 +93,19 @@ class XlaSweeper:
 
     def close(self) -> None:
         for part in list(self._on_device):
-            words = part.words(self._stride)
-            part.held = self._shelf.held(part, words)
+            part.held = self._shelf.held(part, np.asarray(part.held.words)[: len(part.blocks)])
         self._on_device.clear()
 
-    def _padded(self, rows: np.ndarray) -> np.ndarray:
-        return rows.take(np.arange(self._batch), axis=0, mode="clip")
+    def _batches(
+        self, targets: np.ndarray, merge: bool
+    ) -> Iterator[tuple[np.ndarray, jax.Array, jax.Array]]:
+        """Some targets, with their new words and counts, which are padded to a whole batch."""
+        for at in range(0, len(targets), self._batch):
+            padded = _padded(blocks := targets[at : at + self._batch], self._batch)
+            new, counts = reference.sweep(self._ball, padded, self._tables)
+            if merge:
+                self._ball = reference.add(self._ball, padded, new)
+            yield blocks, new, counts
 
 
 class _OnDevice:
@@ -109,7 +115,17 @@ class _OnDevice:
         self.words = words
 
     def __getitem__(self, blocks: slice) -> np.ndarray:
-        return _taken(self.words, np.arange(blocks.start, blocks.stop))
+        return _taken(self.words, np.arange(blocks.start, blocks.stop, dtype=np.int32))
+
+
+def _rounded_up(count: int) -> int:
+    """To one of a few sizes, as each is a compilation."""
+    return next(size for size in (16 << 3 * step for step in range(10)) if size >= count)
+
+
+def _padded(rows: np.ndarray, size: int) -> np.ndarray:
+    """With copies of the last."""
+    return rows.take(np.arange(size), axis=0, mode="clip")
 
 
 @jax.jit
@@ -118,8 +134,7 @@ def _take(array: jax.Array, *places: jax.Array) -> jax.Array:
 
 
 def _taken(array: jax.Array, *places: np.ndarray) -> np.ndarray:
-    count = len(places[0])
-    size = 16 ** -(-max(1, count - 1).bit_length() // 4)  # few shapes, so few compilations
-    size = min(size, max(count, len(array))) if len(places) == 1 else size
-    padded = [np.pad(each, (0, size - count)).astype(np.int32) for each in places]
+    if not (count := len(places[0])):
+        return np.zeros((0, *array.shape[len(places) :]), np.uint32)
+    padded = [_padded(each.astype(np.int32), _rounded_up(count)) for each in places]
     return np.asarray(_take(array, *padded))[:count]

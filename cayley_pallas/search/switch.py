@@ -10,10 +10,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from cayley_pallas.errors import NoBitmapError
+from cayley_pallas.errors import CayleyPallasError, NoBitmapError
 from cayley_pallas.groups.chain import TooHard
 from cayley_pallas.groups.order import is_out_of_reach
 from cayley_pallas.method import Context
+from cayley_pallas.runtime.failures import first_line
 from cayley_pallas.runtime.resources import Resources
 from cayley_pallas.selfcheck.total import cheap_arrangements
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from cayley_pallas.bitmaps.shapes import Seconds, Shape
     from cayley_pallas.bitmaps.tables import Plan
 
-FIRST_LOOK = 1 << 17  # candidates
+_FIRST_LOOK = 1 << 17  # candidates
 _FIRST_LOOK_AT_MATRICES = 1 << 22  # Finding their points alone may take 50 ms.
 _LEAST_SAVING = 0.025  # seconds; it covers planning
 _CANDIDATE_SECONDS, _WORD_SECONDS = 3e-9, 2e-9
@@ -30,6 +31,7 @@ _STEP_SECONDS = 1e-9  # of group theory
 _READ_SECONDS = 4e-8  # to turn a bit into a sorted key
 _CANDIDATE_BYTES = 24
 _SHARE_FOR_A_SHAPE = 0.08  # of what the sorted search would still take
+_SLOWING = 8  # Growth slows, so a limit counts as none only if it lies this far past the end.
 _LOOKS_APART = 4
 _SWEEPS_TO_CATCH_UP = 2
 TOO_SMALL = "the search is too small for a bitmap to pay"
@@ -56,15 +58,12 @@ class Switch:
         self._context, graph, resources = context, context.space.graph, context.resources
         self._moves = len(graph.generators)
         self._candidate_seconds = _CANDIDATE_SECONDS + _WORD_SECONDS * context.space.words
-        self._next_look = float(FIRST_LOOK if graph.modulo is None else _FIRST_LOOK_AT_MATRICES)
+        self._next_look = float(_FIRST_LOOK if graph.modulo is None else _FIRST_LOOK_AT_MATRICES)
         self._frame: Frame | None = None
         self._shape: Shape | None = None
         self.reason = TOO_SMALL
-        if (
-            resources.engine == "auto"
-            and resources.devices
-            and resources.devices[0].platform == "tpu"
-        ):
+        on_tpu = resources.devices and resources.devices[0].platform == "tpu"
+        if on_tpu and resources.engine == "auto":
             self.give_up("the bitmap has no TPU kernel")
         elif cause := obstacle(resources):
             self.give_up(cause)
@@ -85,8 +84,8 @@ class Switch:
             return self._plan(self._frame, sizes, found) if self._frame else None
         except NoBitmapError as error:
             self.give_up(f"no bitmap, because {error.cause}")
-        except MemoryError:
-            self.give_up("no bitmap, because its tables did not fit in memory")
+        except (MemoryError, CayleyPallasError) as error:  # such as Numba being turned off
+            self.give_up(f"no bitmap, because planning failed with {first_line(error)}")
         return None
 
     def _look(self, sizes: Sequence[int], found: int) -> Frame | None:
@@ -140,16 +139,14 @@ class Switch:
     def _pays(self, frame: Frame, sizes: Sequence[int], found: int, seconds: Seconds) -> bool:
         demand, states, (tables, sweep, _) = self._context.demand, frame.states, seconds
         layers = _layers_left(sizes, found, states)
-        is_whole = (
-            not demand.watched and self._expected_states(sizes, found, 8 * states) >= 8 * states
-        )
+        beyond = _SLOWING * states
+        is_whole = not demand.watched and self._expected_states(sizes, found, beyond) >= beyond
         reading = _READ_SECONDS if demand.stored is None or demand.stored * layers > states else 0
         if is_whole:
             # A block is swept while the search crosses it, which is less than half of the way.
             bitmap = tables + sweep * max(8, (len(sizes) + layers) / 2)
-            pays = 1.5 * bitmap + reading * states < self._sorted_seconds(
-                states - found + sizes[-1]
-            )
+            left = self._sorted_seconds(states - found + sizes[-1])
+            pays = 1.5 * bitmap + reading * states < left
         else:
             # Nobody knows when it will stop, so rent until that has cost as much as buying.
             buying = tables + _SWEEPS_TO_CATCH_UP * sweep

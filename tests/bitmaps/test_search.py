@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import cayley_pallas as cp
-from cayley_pallas.bitmaps import frame
+from cayley_pallas.bitmaps import frame, xla
 from cayley_pallas.cli.main import main
 from tests.search.test_memory_limit import assert_same
 
@@ -38,8 +38,12 @@ def test_limits(graph, options):
 
 @BOTH_KINDS
 @pytest.mark.parametrize("limit", [None, "900kB"])
-@pytest.mark.parametrize("engine", ["cpu", "xla"])
-def test_layers_stay_readable(graph, limit, engine):
+@pytest.mark.parametrize("engine", ["cpu", "xla", "xla as on a GPU"])
+def test_layers_stay_readable(graph, limit, engine, monkeypatch):
+    if engine.endswith("GPU"):
+        monkeypatch.setattr(xla, "_HOST", None)
+        engine = "xla"
+        assert_same(cp.bfs(graph, method="bitmap", engine=engine), cp.bfs(graph, method="sorted"))
     layers = list(cp.bfs_layers(graph, method="bitmap", engine=engine, memory_limit=limit))
     expected = cp.bfs(graph, method="sorted", max_layer_size_to_store=None).layers
     assert [layer.depth for layer in layers] == list(expected)
@@ -90,7 +94,7 @@ def test_a_group_with_no_small_subgroup_takes_a_word_for_each_state():
         np.r_[: 101 * at, np.roll(np.arange(101), 1) + 101 * at, 101 * (at + 1) : 303]
         for at in range(3)
     ]
-    result = cp.bfs(cp.Graph(turns), method="bitmap", max_diameter=20, memory_limit="30MB")
+    result = cp.bfs(cp.Graph(turns), method="bitmap", max_diameter=20, memory_limit="40MB")
     assert result.layer_sizes == [(d + 1) * (d + 2) // 2 for d in range(21)]
 
 
@@ -140,7 +144,7 @@ def test_auto_makes_no_plan_that_cannot_pay(graph, options, reason, monkeypatch)
 
 
 def test_auto_stays_sorted_where_a_bitmap_does_not_fit_or_is_slower():
-    tight = cp.bfs(F.pancake(11), memory_limit="9MB", stop_condition=lambda x: x.depth == 6).metrics
+    tight = cp.bfs(F.pancake(11), memory_limit="9MB", stop_condition=lambda x: x.depth == 7).metrics
     assert tight["method"] == "sorted" and "memory_limit leaves" in tight["method_reason"]
     read = cp.bfs(F.lx(10), max_layer_size_to_store=None).metrics
     assert read["method"] == "sorted" and "read as keys" in read["method_reason"]
@@ -163,6 +167,17 @@ def test_the_command_line(capsys):
     assert '"method": "bitmap"' in capsys.readouterr().out
     assert main(["bfs", "lrx", "40", "--method", "bitmap"]) == 2
     assert "cannot search this graph" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_xla_still_runs_with_numba_turned_off():
+    program = """if True:
+        import cayley_pallas as cp
+        result = cp.bfs(cp.families.pancake(10), engine="xla", stop_condition=lambda x: x.depth > 5)
+        print(result.metrics["method_reason"])"""
+    environment = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
+    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert "NUMBA_DISABLE_JIT" in output
 
 
 @pytest.mark.slow

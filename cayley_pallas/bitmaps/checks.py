@@ -23,7 +23,7 @@ PASSED = ["valid", "unvisited", "complete", "reached", "counted"]
 _EARLY_STEP = 1 << 10  # One step is checked while the ball is sparse, and no wrong bit can hide.
 _LARGE_STEP = {"cpu": 1 << 20, "xla": 1 << 12}  # candidates, as for the sorted method
 _ROWS_BETWEEN_CHECKS = {"cpu": 1 << 26, "xla": 0}  # A check takes as long as 2^21 rows.
-_ROWS_PER_NEIGHBOUR, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 1 << 16, 768, 1 << 14
+_ROWS_PER_NEIGHBOUR, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 1 << 16, 512, 1 << 14
 _ROWS_PER_ENTRY = 1 << 10  # of a placement, which is long for matrices
 _NEIGHBOURS_PER_BLOCK = 48
 
@@ -55,7 +55,10 @@ class SweepChecker:
     def before(
         self, sweeper: Sweeper, targets: np.ndarray, live: np.ndarray, frontier: int, depth: int
     ) -> None:
+        """`frontier` is 0 for a layer that is found again, as its size is the better check."""
         self._watch, moves = None, len(self._moves)
+        if not frontier:
+            self._least_candidates = _LARGE_STEP[sweeper.name]
         rows = len(targets) * moves * len(self._layout.rows)
         self._rows_owed -= rows
         if frontier * moves < self._least_candidates or self._rows_owed > 0 or not rows:

@@ -184,7 +184,6 @@ class BitmapSearch:
 
     def _step(self, sweeper: Sweeper, depth: int, most: int | None) -> tuple[BitLayer, list[str]]:
         """Finds a layer, and adds it to the ball. If it has over `most` states, only counts it."""
-        # A layer that is found again has its size to check it.
         targets, frontier = self._targets(), self._sizes[-1] * (depth == len(self._sizes))
         keep: Callable[[int], bool] | None = None
         if self.plan.sides is not None and most is not None:

@@ -27,6 +27,11 @@ class Demand:
     watched: bool = False  # It may read any layer, and stop after any.
     committed: bool = False  # It writes positions to a checkpoint.
 
+    def __post_init__(self) -> None:
+        for name in "last_depth", "largest", "stored":  # A float must be able to hold them.
+            if (limit := getattr(self, name)) is not None:
+                object.__setattr__(self, name, min(limit, 1 << 63))
+
 
 @dataclass(frozen=True, eq=False)
 class Context:

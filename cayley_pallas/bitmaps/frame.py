@@ -24,6 +24,7 @@ MOST_STATES = 1 << 50
 _MOST_ORBITS = 1024
 _SAMPLES = 24  # random elements, which generate a subgroup all but surely
 _ENTRIES_AT_ONCE = 1 << 18
+_NOT_FREE = "it is a coset graph in which fewer than two moving labels occur just once"
 _TOO_MANY = "it has more than 10^15 states"
 
 
@@ -125,11 +126,11 @@ def frame_of(space: SearchSpace, starts: np.ndarray, most_steps: int) -> Frame:
         group = generate(points.generators, math.inf if may_be_cosets else MOST_STATES, most_steps)
     except TooLarge:
         free = points.blank is not None or len(once) == np.count_nonzero(moving)
-        raise NoBitmapError(_TOO_MANY if free else _not_free(f"{_TOO_MANY}, or ")) from None
+        raise NoBitmapError(_TOO_MANY if free else f"{_NOT_FREE}, or else {_TOO_MANY}") from None
     matcher, places = Matcher(group), indices(np.argsort(points.generators))
     if not matcher.is_free(first, most_steps):
         if not may_be_cosets:
-            raise NoBitmapError(_not_free())
+            raise NoBitmapError(_NOT_FREE)
         origins = _origins(points, matcher, starts, most_steps, 1)
         blurred = first.copy()
         blurred[once] = -1
@@ -150,10 +151,6 @@ def frame_of(space: SearchSpace, starts: np.ndarray, most_steps: int) -> Frame:
     )
 
 
-def _not_free(prefix: str = "") -> str:
-    return f"{prefix}it is a coset graph in which fewer than two moving labels occur just once"
-
-
 def _origins(
     points: Points, matcher: Matcher, starts: np.ndarray, most_steps: int, most: int
 ) -> np.ndarray:
@@ -167,7 +164,9 @@ def _origins(
         while len(pending):
             if len(origins) == most:
                 raise NoBitmapError(
-                    f"its start states lie in more than {most:,} orbit{'s' * (most != 1)}"
+                    f"its start states lie in more than {most:,} orbits"
+                    if most > 1
+                    else "it is a coset graph, and its start states cannot all reach each other"
                 )
             if origins and not matcher.is_free(pending[0], most_steps):
                 raise NoBitmapError(
@@ -182,7 +181,7 @@ def _even_words(generators: np.ndarray, group: Group, most_steps: int) -> Group:
     """The products of an even number of generators: half of the group, or all of it."""
     swapping = np.hstack([np.tile([1, 0], (len(generators), 1)), generators + 2])
     try:
-        with_sides = generate(swapping, 1.5 * order(group), most_steps)
+        with_sides = generate(swapping, min(order(group), 1 << 1000) * 1.5, most_steps)
     except (TooLarge, TooHard):
         return group
     return generate(stabiliser(with_sides, 1).generators[:, 2:] - 2, math.inf, most_steps)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -59,6 +59,9 @@ class BitLayer:
     @property
     def bytes(self) -> int:
         return 4 * self._stride * len(self.blocks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return key_set, (self.to_numpy(),)
 
     def to_numpy(self) -> np.ndarray:
         return self.keys.to_numpy()

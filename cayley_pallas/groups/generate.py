@@ -5,6 +5,7 @@ whose order checks the searches that are built on this one.
 """
 
 import math
+import random
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from cayley_pallas.groups.numbered import Group, from_rows, indices
 from cayley_pallas.runtime.native import entry_point, inlined, inner
 
 MOST_STEPS = 1 << 31  # look-ups in a permutation; about two seconds, which nothing can interrupt
-_MOST_LEVELS = 1024
+_MOST_LEVELS, _MIXED_FROM = 1024, 20
 _ROWS, _STRONG, _LEVELS, _STEPS = range(4)
 _DONE, _TOO_HARD, _TOO_LARGE = range(3)
 
@@ -45,7 +46,6 @@ def generate(
     degree = generators.shape[1]
     rows = min(degree * (degree + 1) // 2, MOST_ENTRIES // max(1, degree))
     levels = min(degree, _MOST_LEVELS, rows)
-    strong = min(rows, 2 * degree)  # No chain of subgroups is longer than 3/2 of the degree.
 
     def space(*shape: int) -> np.ndarray:
         return np.empty(shape, np.int32)
@@ -53,15 +53,30 @@ def generate(
     chain = _Chain(
         np.array([0, 0, 0, most_steps], np.int64),
         *(space(rows, degree), space(rows, degree), space(rows), space(rows), space(rows)),
-        *(space(strong + levels * 8, degree), space(strong + levels * 8)),
+        *(space(rows, degree), space(rows)),
         *(np.full(degree, -1, np.int32), space(levels, degree), space(levels), space(degree)),
     )
-    outcome = _complete(chain, indices(generators), float(most_order))
+    outcome = _complete(chain, _mixed_first(generators), float(most_order))
     if outcome != _DONE:
         raise TooHard if outcome == _TOO_HARD else TooLarge
     points, strong_generators = chain.point[: chain.counts[_ROWS]], chain.counts[_STRONG]
     ordered = np.lexsort([chain.forth[np.arange(len(points)), points], points])
     return from_rows(points[ordered], chain.forth[ordered], chain.strong[:strong_generators])
+
+
+def _mixed_first(generators: np.ndarray) -> np.ndarray:
+    """Two long products, and then the generators.
+
+    Structured generators would need a strong generator for each point of each orbit.
+    """
+    count, degree = generators.shape
+    if not count or degree < _MIXED_FROM:
+        return indices(generators)
+    chance, pool = random.Random(0), [*generators, *generators[:1]]
+    for _ in range(min(4 * len(pool), 200) + 24):
+        first, second = chance.sample(range(len(pool)), 2)
+        pool[first] = pool[first][pool[second]]
+    return indices([*pool[:2], *generators])
 
 
 @inlined
@@ -151,17 +166,17 @@ def _complete(chain: _Chain, generators: np.ndarray, most_order: float) -> int:
         outcome = _verdict(chain, _take_in(chain), most_order)
         if outcome != _DONE:
             return outcome
-    known = -1
-    while known < chain.counts[_STRONG]:
-        known, row = chain.counts[_STRONG], 0
-        while row < chain.counts[_ROWS]:
-            while chain.sifted[row] < chain.counts[_STRONG]:
-                index = chain.sifted[row]
-                chain.sifted[row] += 1
-                if chain.first_moved[index] >= chain.point[row]:
-                    _multiply(chain, chain.strong[index], chain.forth[row])
-                    outcome = _verdict(chain, _take_in(chain), most_order)
-                    if outcome != _DONE:
-                        return outcome
-            row += 1
+        known = -1
+        while known < chain.counts[_STRONG]:
+            known, row = chain.counts[_STRONG], 0
+            while row < chain.counts[_ROWS]:
+                while chain.sifted[row] < chain.counts[_STRONG]:
+                    index = chain.sifted[row]
+                    chain.sifted[row] += 1
+                    if chain.first_moved[index] >= chain.point[row]:
+                        _multiply(chain, chain.strong[index], chain.forth[row])
+                        outcome = _verdict(chain, _take_in(chain), most_order)
+                        if outcome != _DONE:
+                            return outcome
+                row += 1
     return _DONE

@@ -23,15 +23,17 @@ class Layer:
         self.depth = depth
         self._keys = keys
         self._space = space
+        self._was_read = False
 
     @property
     def states(self) -> np.ndarray:
         """The states, one for each row, with the user's labels."""
-        return self._space.states_of(self._keys.to_numpy())
+        return self._space.states_of(undecoded(self)[0])
 
     def chunks(self, size: int = _CHUNK_SIZE) -> Iterator[np.ndarray]:
         """The same rows in arrays of at most `size`, so that only one is in memory at a time."""
         most = checks.count_or_none(size, "size", least=1) or _CHUNK_SIZE
+        self._was_read = True
         return map(self._space.states_of, self._keys.chunks(most))
 
     def __len__(self) -> int:
@@ -55,4 +57,10 @@ class Layer:
 
 def undecoded(layer: Layer) -> tuple[np.ndarray, SearchSpace]:
     """A layer's keys and their space. It is no method, because keys are not public."""
+    layer._was_read = True
     return layer._keys.to_numpy(), layer._space
+
+
+def was_read(layer: Layer) -> bool:
+    """Whether anyone has asked for all of its states."""
+    return layer._was_read

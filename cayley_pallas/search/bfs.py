@@ -15,7 +15,7 @@ from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.method import Demand
 from cayley_pallas.results.findings import StopReason
-from cayley_pallas.results.layer import Layer
+from cayley_pallas.results.layer import Layer, was_read
 from cayley_pallas.results.result import BfsResult
 from cayley_pallas.runtime.progress import search_progress
 from cayley_pallas.runtime.signals import interruptible
@@ -104,12 +104,14 @@ def bfs_layers(
 
     def layers() -> Iterator[Layer]:
         with suppress(GeneratorExit):
-            newest = [driver.take_newest()]  # Popped, so that only the caller holds a layer.
-            while newest[0].count:
-                yield Layer(driver.depth, newest.pop(), driver.space)
+            keys = driver.take_newest()
+            while keys.count:
+                yield (layer := Layer(driver.depth, keys, driver.space))
+                is_read = was_read(layer)
+                del keys, layer  # Now only the caller may hold it.
                 if driver.depth == last_depth:
                     break
-                newest.append(driver.advance())
+                keys = driver.advance(is_read)
         if not sys.is_finalizing():
             driver.method.close()
 
@@ -169,7 +171,7 @@ def _go_on(
             if not driver.method.may_be_complete:
                 recorder.forget_newest()
             try:
-                layer = driver.advance()
+                layer = driver.advance(recorder.condition_reads)
             except EntryOverflowError:
                 recorder.reason = "overflow"
     if checkpoint:

@@ -301,7 +301,9 @@ class Checkpoint:
             recorder.decide()
             if recorder.reason:
                 break
-        if "layout" in self._state:
+        if "layout" in self._state and recorder.reason:
+            pass  # The earlier layers hold the answer, so the ball is not needed.
+        elif "layout" in self._state:
             from cayley_pallas.search.checkpoint_bits import read_bits, read_plan
 
             plan = read_plan(self._folder, self._state["layout"], self._driver.context)

@@ -113,9 +113,19 @@ class Driver:
         try:
             room.check_fits(room.needed_bytes(plan), self.resources.budget)
         except NoBitmapError as error:
-            cause = error.cause
+            # Memory that happens to be in use must not cost a long search its bitmap.
+            if not (cause or self.resources.budget.chosen or self._wanted == "sorted"):
+                raise CheckpointError(
+                    f"the checkpoint cannot be resumed, because {error.cause}; free some memory, "
+                    'or go on for good with method="sorted"'
+                ) from None
+            cause = cause or error.cause
         if self._wanted == "bitmap" and cause:
             raise NoBitmapError(cause)
+        if self._wanted == "auto" and cause:
+            _logger.warning(
+                "Turning the checkpoint's bitmap into keys for good, because %s.", cause
+            )
         if self._wanted == "sorted" or cause:
             position = search.as_sorted(plan, self.context, len(sizes) - 1, ball, newest)
             self.resume_sorted(position, sizes, completed)
@@ -125,8 +135,11 @@ class Driver:
         self._resumed(method.resume(ball, newest), sizes, completed)
         self._settle("the checkpoint is of a bitmap")
 
-    def advance(self) -> LayerKeys:
+    def advance(self, is_read: bool = False) -> LayerKeys:
         """The next layer, which is empty once the search is complete.
+
+        Args:
+            is_read: Whether the caller has read the states of the layer before.
 
         Raises:
             SelfCheckError: The layer is wrong, or the total is. The search has not moved.
@@ -138,6 +151,7 @@ class Driver:
         else:
             stopwatch = Stopwatch()
             if self._switch:
+                self._switch.layers_are_read = is_read
                 self._switch_if_it_pays(self._switch)
             new, report = self.method.next_layer()
             spilled = self.spiller.spilled_bytes - self._spilled_bytes

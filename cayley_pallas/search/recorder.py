@@ -12,7 +12,7 @@ from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.keysets.layer_keys import LayerKeys
 from cayley_pallas.method import Demand, Kept
 from cayley_pallas.results.findings import KeysByDepth, StopReason, StoredLayers
-from cayley_pallas.results.layer import Layer
+from cayley_pallas.results.layer import Layer, was_read
 from cayley_pallas.results.result import BfsResult
 
 
@@ -57,6 +57,7 @@ class Recorder:
         self._newest: LayerKeys | None = None
         self.stored = KeysByDepth()
         self.sizes: list[int] = []
+        self.condition_reads = False  # the states of the latest layer
         self.reason: StopReason | None = None
 
     def add(self, layer: LayerKeys) -> None:
@@ -100,8 +101,10 @@ class Recorder:
     def _reason_to_stop(self, depth: int) -> StopReason | None:
         limits, newest = self._limits, self._newest
         condition = limits.stop_condition if depth > 0 else None
-        if condition is not None and newest and condition(Layer(depth, newest, self._space)):
-            return "stop_condition"
+        if condition is not None and newest:
+            if condition(layer := Layer(depth, newest, self._space)):
+                return "stop_condition"
+            self.condition_reads = was_read(layer)
         if depth > 0 and limits.max_explored is not None and self.sizes[-1] >= limits.max_explored:
             return "max_layer_size_to_explore"
         return "max_diameter" if depth == limits.max_depth else None

@@ -28,7 +28,7 @@ _FIRST_LOOK_AT_MATRICES = 1 << 22  # Finding their points alone may take 50 ms.
 _LEAST_SAVING = 0.025  # seconds; it covers planning
 _CANDIDATE_SECONDS, _WORD_SECONDS = 3e-9, 2e-9
 _STEP_SECONDS = 1e-9  # of group theory
-_READ_SECONDS = 4e-8  # to turn a bit into a sorted key
+_READ_SECONDS = 5e-8  # to turn a bit into a sorted key
 _CANDIDATE_BYTES = 24
 _SHARE_FOR_A_SHAPE = 0.08  # of what the sorted search would still take
 _SLOWING = 8  # Growth slows, so a limit counts as none only if it lies this far past the end.
@@ -52,6 +52,7 @@ class Switch:
 
     Attributes:
         reason: Why the search is sorted so far, or why it no longer is.
+        layers_are_read: Whether to expect that of the layers to come.
     """
 
     def __init__(self, context: Context) -> None:
@@ -61,7 +62,7 @@ class Switch:
         self._next_look = float(_FIRST_LOOK if graph.modulo is None else _FIRST_LOOK_AT_MATRICES)
         self._frame: Frame | None = None
         self._shape: Shape | None = None
-        self.reason = TOO_SMALL
+        self.reason, self.layers_are_read = TOO_SMALL, False
         on_tpu = resources.devices and resources.devices[0].platform == "tpu"
         if on_tpu and resources.engine == "auto":
             self.give_up("the bitmap has no TPU kernel")
@@ -141,7 +142,8 @@ class Switch:
         layers = _layers_left(sizes, found, states)
         beyond = _SLOWING * states
         is_whole = not demand.watched and self._expected_states(sizes, found, beyond) >= beyond
-        reading = _READ_SECONDS if demand.stored is None or demand.stored * layers > states else 0
+        stores_most = demand.stored is None or demand.stored * layers > states
+        reading = _READ_SECONDS if stores_most or self.layers_are_read else 0
         if is_whole:
             # A block is swept while the search crosses it, which is less than half of the way.
             bitmap = tables + sweep * max(8, (len(sizes) + layers) / 2)

@@ -8,6 +8,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.bitmaps.cpu import CpuSweeper
+from cayley_pallas.runtime import budget
 from tests.bitmaps.groups import elementary
 from tests.search.test_memory_limit import assert_same
 
@@ -53,6 +54,16 @@ def test_resuming_elsewhere(first, then, method, tmp_path):
     result = cp.bfs(graph, checkpoint=tmp_path, **then)
     assert_same(result, cp.bfs(graph, method="sorted"))
     assert (result.metrics["resumed_at"], result.metrics["method"]) == (5, method)
+
+
+def test_a_busy_machine_does_not_cost_a_search_its_bitmap(tmp_path, monkeypatch, caplog):
+    begun(tmp_path, graph := F.pancake(12), max_diameter=2)
+    monkeypatch.setattr(budget, "free_host_bytes", lambda: 0)
+    with pytest.raises(cp.CheckpointError, match="free some memory"):
+        cp.bfs(graph, checkpoint=tmp_path)
+    assert cp.bfs(graph, checkpoint=tmp_path, max_diameter=1).layer_sizes == [1, 11]
+    result = cp.bfs(graph, checkpoint=tmp_path, max_diameter=3, memory_limit="40MB")
+    assert result.layer_sizes == [1, 11, 110, 1099] and "for good" in caplog.text
 
 
 def test_a_condition_sees_the_newest_layer_again(tmp_path):

@@ -60,6 +60,7 @@ def test_random_colourings_are_searched_or_refused(generators, colours):
 GRAPHS = {
     "coset": F.lrx(9).with_central_state([0, 0, 0, 0, 1, 2, 3, 4, 5]),
     "directed coset": F.lx(10).with_central_state([7, 7, 7, 1, 2, 9, 9, 9, 3, 4]),
+    "wide coset": F.pancake(26).with_central_state(np.minimum(np.arange(26), 3)),
     "huge labels": F.pancake(6).with_central_state([-5, 2**70, 3, 0, -(2**64), 9]),
     "wide keys": F.burnt_pancake(6),
     "SL(3, 3)": elementary(3, 3),
@@ -142,7 +143,11 @@ def test_shared_group(case):
         (F.pancake(5), {"engine": "pallas"}, "no bitmap kernel"),
         (elementary(2, 0), {}, "more than 4,096 values"),
         (cp.Graph.from_matrices([[[2, 0], [0, 1]]], 4), {}, "no inverse"),
-        (GRAPHS["coset"], {"start_states": [[0] * 7 + [1, 2], [0] * 7 + [1, 3]]}, "1 orbit"),
+        (
+            GRAPHS["coset"],
+            {"start_states": [[0] * 7 + [1, 2], [0] * 7 + [1, 3]]},
+            "reach each other",
+        ),
     ],
 )
 def test_a_named_method_says_why_it_cannot(graph, options, cause):

@@ -150,6 +150,27 @@ def test_auto_stays_sorted_where_a_bitmap_does_not_fit_or_is_slower():
     assert read["method"] == "sorted" and "read as keys" in read["method_reason"]
 
 
+def test_auto_stays_sorted_while_the_layers_of_a_thin_graph_are_read():
+    def kinds(use):
+        return {type(layer._keys).__name__ for layer in cp.bfs_layers(F.lrx(10)) if use(layer)}
+
+    assert (kinds(len), kinds(lambda layer: layer.chunks())) == ({"KeySet", "BitLayer"}, {"KeySet"})
+    reading = cp.bfs(F.lx(10), stop_condition=lambda layer: layer.chunks() is None)
+    assert reading.metrics["method"] == "sorted"
+
+
+@pytest.mark.parametrize(
+    "limit", ["max_diameter", "max_layer_size_to_explore", "max_layer_size_to_store"]
+)
+def test_a_limit_of_any_size(limit):
+    assert cp.bfs(F.pancake(10), **{limit: 10**400}).num_states == 3_628_800
+
+
+def test_a_layer_can_be_pickled():
+    layer = list(cp.bfs_layers(F.pancake(8), method="bitmap"))[7]
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(layer)).states, layer.states)
+
+
 def test_many_graphs():
     graphs = [F.pancake(5), F.pancake(10)]
     results = {name: cp.bfs_many(graphs, method=name) for name in ("auto", "sorted", "bitmap")}

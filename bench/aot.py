@@ -1,11 +1,10 @@
 """Compiles for a TPU ahead of time, on a machine that has libtpu but no chip."""
 
 import os
-import platform
-import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +13,8 @@ from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 TOPOLOGIES = {"v5e": "v5e:2x4", "v5p": "v5p:2x2x1", "v6e": "v6e:2x2", "tpu7x": "tpu7x:2x2x1"}
-LIBTPU_EXISTS = sys.platform == "linux" and platform.machine() == "x86_64"
-WHY_NO_LIBTPU = "libtpu, the TPU compiler, can be installed only on x86-64 Linux"
+LIBTPU_EXISTS = find_spec("libtpu") is not None
+WHY_NO_LIBTPU = "libtpu, the TPU compiler, is missing; the extra 'tpu' brings it on x86-64 Linux"
 
 _UNOPTIMISED = "jax_disable_most_optimizations"
 _ENVIRONMENT = {

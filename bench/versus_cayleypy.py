@@ -34,7 +34,7 @@ GRAPHS: dict[str, tuple[Callable[[], cp.Graph], int | None]] = {
     "cube 3x3x3 QTM to depth 7": (lambda: cp.families.rubik_cube(3, "QTM"), 7),
 }
 OURS, PEER = "cayley_pallas", "cayleypy"
-ENVIRONMENT = {**os.environ, "TPU_SKIP_MDS_QUERY": "1", "JAX_PLATFORMS": "cpu"}
+ENVIRONMENT = {"JAX_PLATFORMS": "cpu", **os.environ, "TPU_SKIP_MDS_QUERY": "1"}
 
 Definition = tuple[list[list[int]], list[int]]  # generators, central state
 
@@ -114,6 +114,7 @@ def fill_cache() -> None:
     """Compiles everything, in other processes: a child inherits its parent's peak memory."""
     for copies in (1, 2):
         measure(OURS, [_definition(cp.families.lx(10))] * copies, 1)
+    measure(OURS, [_definition(cp.families.rubik_cube(2, "fixed_HTM"))], 1)  # colourings
 
 
 def side_by_side(

@@ -9,12 +9,14 @@ import numpy as np
 from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.keysets.keyset import KeySet
 from cayley_pallas.keysets.layer_keys import LayerKeys
+from cayley_pallas.keysets.spill_files import Extent
 from cayley_pallas.keysets.spiller import Spiller
 from cayley_pallas.runtime.resources import Resources
 from cayley_pallas.selfcheck.audit import Audit
 
 _Keys = TypeVar("_Keys", bound=LayerKeys, covariant=True)
-Kept = np.ndarray | Callable[[], np.ndarray]  # a layer's (words, count) keys, or a way to get them
+_Copy = np.ndarray | Extent
+Kept = _Copy | Callable[[], _Copy]  # a layer's (words, count) keys, or a way to get them
 
 
 @dataclass(frozen=True)

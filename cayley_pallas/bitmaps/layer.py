@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from cayley_pallas.engines.ranges import join_by_range
 from cayley_pallas.errors import SelfCheckError
 from cayley_pallas.graphs.keys import sorted_unique
 from cayley_pallas.graphs.space import SearchSpace
-from cayley_pallas.keysets.blocks import SpillFile
 from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.spill_files import SpillFile
 from cayley_pallas.keysets.spiller import Spiller
 from cayley_pallas.runtime.threads import run_tasks, thread_count
 
@@ -59,9 +59,6 @@ class BitLayer:
     @property
     def bytes(self) -> int:
         return 4 * self._stride * len(self.blocks)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return key_set, (self.to_numpy(),)
 
     def to_numpy(self) -> np.ndarray:
         return self.keys.to_numpy()
@@ -113,7 +110,7 @@ class BitLayer:
         runs = (engine.join([key_set(keys)], [], ALL_HASHES) for keys in self._unsorted(most))
         if self.count <= most:
             return spiller.track(next(runs))
-        file = SpillFile()
+        file = SpillFile(is_scratch=True)
         held = [spiller.in_blocks(spiller.collect([run.to_numpy()], file)) for run in runs]
         return spiller.collect(join_by_range(engine, held, []))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.keysets.blocks import SpillFile
+from cayley_pallas.keysets.spill_files import Extent, SpillFile
 
 _SLAB_BYTES = 1 << 24  # large enough for huge pages
 
@@ -21,8 +21,8 @@ def aligned_words(count: int, make: Callable[..., np.ndarray] = np.empty) -> np.
 class Part:
     """Some blocks, ascending, with the number of bits that are set in each.
 
-    `held` has their (blocks, stride) words: an array on the host or on a device, or a file and an
-    offset. It is None if they were only counted.
+    `held` has their (blocks, stride) words: an array on the host or on a device, or an extent of
+    a file. It is None if they were only counted.
     """
 
     def __init__(self, blocks: np.ndarray, counts: np.ndarray, held: Any = None) -> None:
@@ -31,10 +31,10 @@ class Part:
     def words(self, stride: int, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Those of some blocks. They may be a view, which lasts only as long as the part."""
         held, stop = self.held, len(self.blocks) if stop is None else stop
-        if not isinstance(held, tuple):
+        if not isinstance(held, Extent):
             return np.asarray(held[start:stop])
         words = np.empty((stop - start, stride), np.uint32)
-        held[0].read_into(held[1] + 4 * stride * start, words.reshape(-1))
+        held.read_into(stride * start, words.reshape(-1))
         return words
 
 
@@ -51,7 +51,7 @@ class Shelf:
         self._free: list[np.ndarray] = []
         self._uncut = np.empty((0, page_blocks, stride), np.uint32)
         self._lent: list[tuple[weakref.ref[Part], np.ndarray | None, int]] = []
-        self._lock, self._file, self._file_bytes = threading.Lock(), SpillFile(), 0
+        self._lock, self._file = threading.Lock(), SpillFile()
         self.touched_bytes, self._on_spill = 0, on_spill
 
     def begin_layer(self) -> None:
@@ -63,7 +63,7 @@ class Shelf:
                 self._free.append(entry[1])
             else:
                 self.touched_bytes -= entry[2]
-        self._file, self._file_bytes = SpillFile(), 0
+        self._file = SpillFile()
 
     def page(self) -> np.ndarray:
         """(page_blocks, stride) words. Give them to `part`, or back to `take_back`."""
@@ -101,13 +101,12 @@ class Shelf:
                 self.touched_bytes += words.nbytes
                 self._lent.append((weakref.ref(part), None, words.nbytes))
             else:
-                file, offset = self._file, self._file_bytes
-                self._file_bytes += words.nbytes
                 self._on_spill(words.nbytes)
         if fits:
             return words.copy()
-        file.write(offset, words.reshape(-1))
-        return file, offset
+        extent = self._file.reserve(words.shape)
+        extent.write(0, words)
+        return extent
 
     def copied(self, blocks: np.ndarray, words: np.ndarray) -> list[Part]:
         """Parts with those of these blocks that have a bit set."""

@@ -1,5 +1,6 @@
 """The sweep on the `xla` engine: the reference, on one device, in batches of one shape."""
 
+import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from cayley_pallas.bitmaps.shapes import WORD_BITS
 from cayley_pallas.bitmaps.tables import Plan
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.reference import sweep as reference
+from cayley_pallas.runtime.forks import check_device_is_ours
 from cayley_pallas.runtime.jax_devices import default_device, memory_bytes
 from cayley_pallas.runtime.jax_runtime import prepare_jax
 
@@ -112,9 +114,10 @@ class _OnDevice:
     """Slices of a batch, without a compilation for each."""
 
     def __init__(self, words: jax.Array) -> None:
-        self.words = words
+        self.words, self._process_id = words, os.getpid()
 
     def __getitem__(self, blocks: slice) -> np.ndarray:
+        check_device_is_ours(self._process_id)
         return _taken(self.words, np.arange(blocks.start, blocks.stop, dtype=np.int32))
 
 

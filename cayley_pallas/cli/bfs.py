@@ -88,7 +88,7 @@ def run(options: argparse.Namespace) -> None:
         finally:  # A full disk must not cost the counts as well.
             output.print_result(result, options, sweep)
 
-    finished = False
+    searched = 0
     try:
         for problem in problems:
             try:
@@ -97,11 +97,11 @@ def run(options: argparse.Namespace) -> None:
                 if isinstance(partial := getattr(error, "result", None), BfsResult):
                     keep(partial, cut_short=True)
                 raise
+            searched += 1
             keep(result)
-        finished = True
     finally:
         if results:
-            output.finish_output(results, options, sweep, cut_short=not finished)
+            output.finish_output(results, options, sweep, cut_short=searched < len(problems))
 
 
 def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsResult:

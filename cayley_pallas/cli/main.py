@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from cayley_pallas.cli.streams import Outlet, outlets
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.terminal import printable
 
@@ -29,6 +30,7 @@ COMMANDS = (
     "cache",
 )
 
+_FILE_OPTIONS = "csv", "plot", "save", "checkpoint", "output"
 _FAILED, _BAD_INPUT, _BROKEN_PIPE = 1, 2, 141
 
 
@@ -48,7 +50,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: list[str], output: Outlet) -> int:
     parser = _Parser(prog=PROGRAM, description="Exact search of Cayley graphs and puzzles.")
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -62,6 +64,7 @@ def _run(arguments: list[str]) -> int:
         hint = f"did you mean {close[0]}?" if close else f"use {', '.join(subparsers.choices)}"
         raise InputError(f"there is no command {arguments[0]!r}; {hint}")
     options = parser.parse_args(arguments)
+    output.stops_the_command = {vars(options).get(name) for name in _FILE_OPTIONS} <= {None, "-"}
     return options.run(options) or 0
 
 
@@ -71,18 +74,23 @@ def _report(kind: str, message: object) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line, and returns its exit status."""
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")  # A title may not fit the console's encoding.
+    with outlets() as output:
+        return _status_of(list(sys.argv[1:] if arguments is None else arguments), output)
+
+
+def _status_of(arguments: list[str], output: Outlet) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
             try:
-                return _run(list(sys.argv[1:] if arguments is None else arguments))
+                status = _run(arguments, output)
             finally:
-                sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                output.stops_the_command = False  # It must not hide an error that is under way.
+                output.flush()
+        if output.error and not status:
+            raise output.error
+        return status
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
         return _BROKEN_PIPE
     except KeyboardInterrupt as stop:
         _report("error", "interrupted")
@@ -90,7 +98,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("CAYLEY_PALLAS_TRACEBACK"):
             raise
-        _report("error", _explain(error))
+        cause = "cannot write to standard output: " * (error is output.error)
+        _report("error", cause + _explain(error))
         return _BAD_INPUT if isinstance(error, InputError) else _FAILED
 
 

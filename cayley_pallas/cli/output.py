@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import as_path, check_writable, write_text
@@ -80,17 +81,18 @@ def finish_output(
     *,
     cut_short: bool = False,
 ) -> None:
-    """Writes the outputs that hold all results together."""
+    """Writes the outputs that hold all results together. One that fails costs no other."""
     target = path_for_partial if cut_short else str
-    if options.json:
-        data = [growth.growth_data(result) for result in results]
-        print(json.dumps(data if sweep else data[0]))
-    if options.csv == _STANDARD_OUTPUT:
-        print(growth.growth_csv(results), end="")
-    elif options.csv is not None:
-        write_text(target(options.csv), growth.growth_csv(results))
-    if options.plot is not None:
-        plot_growth(results, target(options.plot), None, log=True)
+    with ExitStack() as each:  # The files come first, as printing may wait for its reader.
+        if options.json:
+            data = [growth.growth_data(result) for result in results]
+            each.callback(print, json.dumps(data if sweep else data[0]))
+        if options.plot is not None:
+            each.callback(plot_growth, results, target(options.plot), None, log=True)
+        if options.csv == _STANDARD_OUTPUT:
+            each.callback(print, growth.growth_csv(results), end="")
+        elif options.csv is not None:
+            each.callback(write_text, target(options.csv), growth.growth_csv(results))
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -13,8 +13,8 @@ import numpy as np
 
 from cayley_pallas.engines.choose import ChoosingEngine
 from cayley_pallas.errors import OutOfMemoryError
-from cayley_pallas.keysets.blocks import SpillFile
 from cayley_pallas.keysets.keyset import KeySet, key_set
+from cayley_pallas.keysets.spill_files import SpillFile
 from cayley_pallas.keysets.spiller import Spiller
 from cayley_pallas.runtime.failures import OnExit, first_line, is_out_of_memory
 
@@ -90,7 +90,7 @@ class BoundedEngine:
     def _step_in_pieces(self, frontier: KeySet, seen: Sequence[KeySet], size: int) -> KeySet:
         from cayley_pallas.engines.ranges import pieces_of
 
-        engines, spiller, file = self._engines, self._spiller, SpillFile()
+        engines, spiller, file = self._engines, self._spiller, SpillFile(is_scratch=True)
         for keys in seen:
             spiller.in_blocks(keys)  # The device needs the room.
 

@@ -1,81 +1,14 @@
 """Sorted keys in blocks, each of which is in host memory or in a temporary file."""
 
-import os
-import re
-import tempfile
-import threading
-import weakref
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cayley_pallas.errors import FileError
 from cayley_pallas.graphs.keys import find
 from cayley_pallas.keysets.keyset import Place
+from cayley_pallas.keysets.spill_files import Extent, SpillFile
 
-_BYTES_AT_ONCE = 1 << 24  # so that Ctrl-C is seen while a slow disk works
 _FENCE = 1024  # One first word in this many stays in memory, so a search reads one stretch.
-
-
-def spill_folder() -> str:
-    if chosen := os.environ.get("CAYLEY_PALLAS_SPILL_DIR"):
-        return os.path.expanduser(chosen)
-    folder = tempfile.gettempdir()
-    with suppress(OSError):  # Where /tmp is held in memory, spilling to it would free nothing.
-        in_memory = re.search(r"^\S+ /tmp tmpfs ", Path("/proc/mounts").read_text(), re.M)
-        if folder == "/tmp" and in_memory and os.access("/var/tmp", os.W_OK):
-            return "/var/tmp"
-    return folder
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(
-            f"cannot spill to {spill_folder()}: {error.strerror or error}. "
-            "Set CAYLEY_PALLAS_SPILL_DIR to a folder with room, or raise memory_limit"
-        ) from error
-
-
-class SpillFile:
-    """A file with no name, which the system removes however the process ends. Opened on use."""
-
-    def __init__(self) -> None:
-        self._file: Any = None
-        self._lock = threading.Lock()
-        self.size = 0
-
-    def write(self, offset: int, words: np.ndarray) -> None:
-        with self._lock, _explained():
-            if self._file is None:
-                self._file = tempfile.TemporaryFile(  # noqa: SIM115
-                    prefix="cayley-pallas-", dir=spill_folder(), buffering=0
-                )
-                weakref.finalize(self, self._file.close)
-            self._file.seek(offset)
-            rest = np.ascontiguousarray(words).view(np.uint8).data
-            while rest:
-                rest = rest[self._file.write(rest[:_BYTES_AT_ONCE]) :]
-            self.size = max(self.size, offset + words.nbytes)
-
-    def read_into(self, offset: int, words: np.ndarray) -> None:
-        with self._lock, _explained():
-            self._file.seek(offset)
-            rest = words.view(np.uint8).data
-            while rest:
-                if not (count := self._file.readinto(rest[:_BYTES_AT_ONCE])):
-                    raise OSError("the file has been cut short")
-                rest = rest[count:]
-
-    def mapped(self, shape: tuple[int, int]) -> np.ndarray:
-        with _explained():
-            return np.asarray(np.memmap(self._file, np.uint32, "r", shape=shape))
 
 
 class Block:
@@ -83,24 +16,24 @@ class Block:
 
     def __init__(self, keys: np.ndarray, file: SpillFile) -> None:
         self.count = keys.shape[1]
-        self._keys: np.ndarray | None = keys
+        self._keys: np.ndarray | Extent = keys
         self._fences = keys[0, ::_FENCE].copy()
-        self._file, self._offset = file, 0
+        self._file = file
 
     def spill(self) -> None:
-        if (keys := self._keys) is not None:
-            self._offset = self._file.size
+        if isinstance(keys := self._keys, np.ndarray):
+            extent = self._file.reserve(keys.shape)
             for word, plane in enumerate(keys):
-                self._file.write(self._offset + 4 * word * self.count, plane)
-            self._keys = None
+                extent.write(word * self.count, plane)
+            self._keys = extent
 
     def read_into(self, start: int, out: np.ndarray) -> None:
         """Fills (words, n) `out` with the first words of the keys from `start` on."""
-        if (keys := self._keys) is not None:
+        if isinstance(keys := self._keys, np.ndarray):
             out[:] = keys[: len(out), start : start + out.shape[1]]
             return
         for word, plane in enumerate(out):
-            self._file.read_into(self._offset + 4 * (word * self.count + start), plane)
+            keys.read_into(word * self.count + start, plane)
 
     def rank(self, high: int) -> int:
         start = max(0, int(self._fences.searchsorted(np.uint32(high))) - 1) * _FENCE

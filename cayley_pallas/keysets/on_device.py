@@ -1,6 +1,7 @@
 """Keys on one JAX device, in the shape that a compiled step expects."""
 
 import math
+import os
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from cayley_pallas.keysets.keyset import KeySet, Place, copy_cache
 from cayley_pallas.keysets.lookup import search_by_reading
+from cayley_pallas.runtime.forks import check_device_is_ours
 
 # Up to here, padding on the host is quicker than compiling a copy for the device.
 _PAD_ON_HOST_KEYS = 1 << 22
@@ -59,7 +61,7 @@ class OnDevice(Place):
     on_device = True
 
     def __init__(self, planes: jax.Array, count: int) -> None:
-        self.planes, self.count = planes, count
+        self.planes, self.count, self._process_id = planes, count, os.getpid()
 
     @property
     def on_accelerator(self) -> bool:
@@ -67,7 +69,9 @@ class OnDevice(Place):
 
     def to_numpy(self) -> np.ndarray:
         planes = self.planes
-        if planes.size > _FETCH_WITH_PADDING:
+        if self.on_accelerator:
+            check_device_is_ours(self._process_id)
+        if self.on_accelerator and planes.size > _FETCH_WITH_PADDING:
             # Leave most of the padding on the device; few sizes mean few compilations.
             slabs = max(self.count, _FETCH_WITH_PADDING // 8) // math.prod(planes.shape[2:])
             planes = planes[:, : 1 << slabs.bit_length()]
@@ -76,6 +80,7 @@ class OnDevice(Place):
     def take(self, positions: np.ndarray) -> np.ndarray:
         if self._is_at_hand():
             return super().take(positions)
+        check_device_is_ours(self._process_id)
         taken = gather_keys(self.planes, places_in(self.planes.shape, positions))
         return np.asarray(taken)[:, : len(positions)]
 

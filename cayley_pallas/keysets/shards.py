@@ -5,6 +5,7 @@ one after another, are the set in its usual order.
 """
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -24,6 +25,7 @@ from cayley_pallas.keysets.on_device import (
     power_of_two_from,
     reshaped,
 )
+from cayley_pallas.runtime.forks import check_device_is_ours
 from cayley_pallas.runtime.jax_devices import Devices, local, spans_hosts
 from cayley_pallas.runtime.mesh import (
     AXIS,
@@ -69,12 +71,15 @@ class Shards(Place):
         self.devices, self.array, self.counts = devices, array, tuple(counts)
         self.count, self.spans_hosts = sum(counts), spans_hosts(devices)
         self.shape = (len(array) // len(devices), *array.shape[1:])  # of one shard
+        self._process_id = os.getpid()
 
     def on_this_host(self) -> dict[Any, Place]:
         counts = dict(zip(self.devices, self.counts, strict=True))
         return {s.device: OnDevice(s.data, counts[s.device]) for s in self.array.addressable_shards}
 
     def parts(self) -> Iterator[np.ndarray]:
+        if self.spans_hosts or self.devices[0].platform != "cpu":
+            check_device_is_ours(self._process_id)
         if not self.spans_hosts:
             here = self.on_this_host()
             yield from (here[device].to_numpy() for device in self.devices if here[device].count)
@@ -97,6 +102,7 @@ class Shards(Place):
         return keys
 
     def take(self, positions: np.ndarray) -> np.ndarray:
+        check_device_is_ours(self._process_id)
         ends = np.cumsum(self.counts, dtype=np.int64)
         owners = ends.searchsorted(positions, "right")
         places = places_in(self.shape, positions - (ends - self.counts)[owners])

@@ -6,9 +6,10 @@ from typing import cast
 
 import numpy as np
 
-from cayley_pallas.keysets.blocks import Block, Blocks, SpillFile
+from cayley_pallas.keysets.blocks import Block, Blocks
 from cayley_pallas.keysets.keyset import KeySet, OnHost
 from cayley_pallas.keysets.layer_keys import LayerKeys
+from cayley_pallas.keysets.spill_files import Extent, SpillFile
 from cayley_pallas.runtime.budget import Budget
 
 _MOST_CHUNK_BYTES = 1 << 24
@@ -23,7 +24,7 @@ class Spiller:
         self.limit, self.share = budget.limit, budget.layers
         self.spilled_bytes = 0
         self._words = words
-        self._kept_bytes = 0
+        self._kept_bytes, self._kept_file = 0, SpillFile()
         # Whole sets and blocks in memory, oldest first, with their sizes.
         self._held: weakref.WeakKeyDictionary[KeySet | Block, int] = weakref.WeakKeyDictionary()
 
@@ -88,8 +89,8 @@ class Spiller:
         else:
             keys.move_to(keys.place.trimmed())
 
-    def keep(self, keys: LayerKeys) -> np.ndarray:
-        """A lasting (words, count) copy for a result. A large one is mapped from a file."""
+    def keep(self, keys: LayerKeys) -> np.ndarray | Extent:
+        """A lasting (words, count) copy for a result. A large one goes to a file."""
         shape, size = (self._words, keys.count), 4 * self._words * keys.count
         if size <= _UNTRACKED_BYTES:
             self._kept_bytes += size if 2 * self._kept_bytes < self.share else 0
@@ -103,13 +104,13 @@ class Spiller:
                 start += part.shape[1]
             self._spill_down()
             return copy
-        file = SpillFile()
+        extent = self._kept_file.reserve(shape)
         for part in parts:
             for word, plane in enumerate(part):
-                file.write(4 * (word * keys.count + start), plane)
+                extent.write(word * keys.count + start, plane)
             start += part.shape[1]
         self.spilled_bytes += size
-        return file.mapped(shape)
+        return extent
 
     def _weight(self, keys: KeySet) -> int:
         """The bytes of the share that a set takes when it is in one piece."""

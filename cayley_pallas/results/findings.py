@@ -34,7 +34,7 @@ class KeysByDepth(dict[int, Any]):
     def __getitem__(self, depth: int) -> np.ndarray:
         if callable(keys := super().__getitem__(depth)):
             keys = self[depth] = keys()
-        return keys
+        return np.asarray(keys)  # Those on disk are mapped only now.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, ({depth: self[depth] for depth in self},)

@@ -8,6 +8,7 @@ import numpy as np
 
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.keysets.layer_keys import LayerKeys
 
 _CHUNK_SIZE = 1 << 16
@@ -50,6 +51,19 @@ class Layer:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.states, dtype)
+
+    def __copy__(self) -> "Layer":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds all of its keys, as a file or a device cannot go with it."""
+        if isinstance(self._keys, KeySet) and self._keys.place.spans_hosts:
+            raise TypeError(
+                "a layer that is sharded across hosts cannot be pickled by one of them; "
+                "read its states on all hosts together, and pickle those"
+            )
+        keys, space = undecoded(self)
+        return Layer, (self.depth, key_set(keys), SearchSpace(space.graph, space.packing))
 
     def __repr__(self) -> str:
         return f"Layer(depth={self.depth}, size={len(self)})"

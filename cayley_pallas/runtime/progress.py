@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from cayley_pallas.errors import InputError
@@ -106,13 +106,18 @@ def _logging(set_status: Show, line: Callable[[], str]) -> Iterator[Show]:
         unprinted = time.perf_counter() < due
         if not unprinted:
             due = time.perf_counter() + _PLAIN_SECONDS
-            print(line(), file=sys.stderr, flush=True)
+            _print(line())
 
     try:
         yield log
     finally:
         if unprinted:
-            print(line(), file=sys.stderr, flush=True)
+            _print(line())
+
+
+def _print(text: str) -> None:
+    with suppress(OSError):  # A reader that has left must not cost the search.
+        print(text, file=sys.stderr, flush=True)
 
 
 def _live_display() -> Callable[[], AbstractContextManager[Show]] | None:

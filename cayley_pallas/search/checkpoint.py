@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
 from cayley_pallas.errors import BadLayerError, CheckpointError, InputError, WrongTotalError
 from cayley_pallas.files.records import graph_fingerprint, packing_record
 from cayley_pallas.graphs.keys import KEY_FORMAT
-from cayley_pallas.keysets.blocks import SpillFile
 from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.keysets.layer_keys import LayerKeys
+from cayley_pallas.keysets.spill_files import SpillFile
 from cayley_pallas.method import Span
 from cayley_pallas.search import checkpoint_files as files
 from cayley_pallas.search.driver import Driver
@@ -151,6 +151,7 @@ class Checkpoint:
         if len(sizes) <= depth or len(sizes) + completed <= _generation(old):
             return
         started, size = time.perf_counter(), self._bytes_to_write()
+        files.check_room(self._folder, size)
         runs = [self._written(run) for run in position]
         stored = old["stored"]
         if depths := self._depths_to_store(depth):

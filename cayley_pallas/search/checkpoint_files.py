@@ -14,6 +14,7 @@ import numpy as np
 
 from cayley_pallas.errors import CheckpointError, FileError
 from cayley_pallas.files.paths import reading, write_text, writing
+from cayley_pallas.runtime import disk
 
 CHECKPOINT_FORMAT = 2  # That of a sorted search is still 1, which earlier releases read.
 MANIFEST = "checkpoint.json"
@@ -143,6 +144,14 @@ def _write_keys(file: BinaryIO, parts: Iterable[np.ndarray]) -> int:
             checksum = zlib.crc32(data, checksum)
             file.write(data)
     return checksum
+
+
+def check_room(folder: Path, size: int) -> None:
+    try:
+        taken = sum(entry.stat().st_size for entry in folder.glob("*.keys"))
+        disk.check_room(folder, size, taken)
+    except OSError as error:
+        raise FileError(f"cannot write {folder}: {error.strerror or error}") from error
 
 
 def write_run(path: Path, parts: Iterable[np.ndarray]) -> int:

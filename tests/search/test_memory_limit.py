@@ -16,7 +16,7 @@ from cayley_pallas.cli.main import main
 from cayley_pallas.engines import ranges
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.graphs import keys
-from cayley_pallas.keysets.blocks import SpillFile
+from cayley_pallas.keysets.spill_files import Extent, SpillFile
 from cayley_pallas.keysets.spiller import Spiller
 from cayley_pallas.runtime import budget, host_memory
 from tests.engines.test_cpu import identities, random_keys, without
@@ -175,9 +175,9 @@ def test_a_few_keys_are_looked_up_in_a_long_history_on_disk(monkeypatch):
     everything = random_keys(np.random.default_rng(0), 2, 100_000)
     history, read = on_disk(everything[:, 1:]), []
     monkeypatch.setattr(
-        SpillFile,
+        Extent,
         "read_into",
-        lambda self, at, out, real=SpillFile.read_into: (
+        lambda self, at, out, real=Extent.read_into: (
             read.append(out.size),
             real(self, at, out),
         ),

@@ -4,12 +4,11 @@ import difflib
 import functools
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ParamSpec
 
-import numpy as np
-
 from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.checks import frozen_rows
 from cayley_pallas.graphs.graph import Graph, retitled
 from cayley_pallas.graphs.limits import check_size
 
@@ -72,13 +71,16 @@ def check_range(name: str, value: int, least: int, most: int | None = None) -> N
 def permutation_graph(points: int, count: int, moves: Moves, central_state: Any = None) -> Graph:
     """The graph of `moves`, of which there are at most `count`."""
     check_size(count, points)
-    names, generators = [], []
+    names: list[str] = []
     uses: Counter[str] = Counter()
-    for name, move in moves:
-        uses[name] += 1  # In the smallest members of a family, two generators can coincide.
-        names.append(name if uses[name] == 1 else f"{name}_{uses[name]}")
-        generators.append(np.asarray(move, np.int64))
-    return Graph(np.array(generators), central_state, names)
+
+    def rows() -> Iterator[Any]:
+        for name, move in moves:
+            uses[name] += 1  # In the smallest members of a family, two generators can coincide.
+            names.append(name if uses[name] == 1 else f"{name}_{uses[name]}")
+            yield move
+
+    return Graph(frozen_rows(rows(), count, points), central_state, names)
 
 
 def check_points(name: str, value: int, least: int) -> None:

@@ -17,8 +17,9 @@ Record = tuple[dict[str, Any], dict[str, np.ndarray]]
 def graph_fingerprint(graph: Graph) -> str:
     """Identifies the generators, in order, and the central state; names do not count."""
     shape = [graph.modulo, graph.generators.shape, graph.central_state.tolist()]
-    entries = graph.generators.astype("<i8").tobytes()
-    return hashlib.sha256(json.dumps(shape).encode() + entries).hexdigest()
+    digest = hashlib.sha256(json.dumps(shape).encode())
+    digest.update(np.ascontiguousarray(graph.generators, "<i8").data)
+    return digest.hexdigest()
 
 
 def graph_record(graph: Graph) -> Record:

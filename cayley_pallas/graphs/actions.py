@@ -2,10 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cayley_pallas.graphs.packing import WORD_BITS, MatrixPacking, PermutationPacking, field_offsets
+from cayley_pallas.graphs.limits import row_chunks
+from cayley_pallas.graphs.packing import WORD_BITS, MatrixPacking, PermutationPacking, word_count
+
+_MOST_TERMS = 1 << 19  # of 16 bytes each
+_BITS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,35 @@ class PermutationAction:
     @property
     def generators(self) -> int:
         return len(self.starts) - 1
+
+
+class GatherAction(PermutationAction):
+    """One with so many terms that they are made only on use.
+
+    The CPU does without them: field i becomes field `images[generator, i]`.
+    """
+
+    images: np.ndarray
+    offsets: np.ndarray  # (points + 1,) the first bit of each field, and the end
+
+    def __init__(self, words: int, images: np.ndarray, offsets: np.ndarray) -> None:
+        vars(self).update(words=words, images=images, offsets=offsets)
+
+    @property
+    def generators(self) -> int:
+        return len(self.images)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self._as_terms.starts
+
+    @property
+    def terms(self) -> np.ndarray:
+        return self._as_terms.terms
+
+    @cached_property
+    def _as_terms(self) -> PermutationAction:
+        return _with_terms(self.words, self.images, self.offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +86,46 @@ def matrix_action(matrices: np.ndarray, packing: MatrixPacking) -> MatrixAction:
 
 
 def permutation_action(generators: np.ndarray, packing: PermutationPacking) -> PermutationAction:
-    """Finds one term for each distinct (target word, source word, rotation) of a generator."""
-    words, offsets = packing.words, field_offsets(packing.bits)
-    position = np.repeat(np.arange(len(offsets)), packing.bits)
-    target_bit = np.arange(len(position))
+    words, offsets = word_count(packing.bits), np.concatenate([[0], np.cumsum(packing.bits)])
+    # A field is cut into three terms at most.
+    if (
+        3 * generators.size > _MOST_TERMS
+        and _about_how_many_terms(generators, offsets) > _MOST_TERMS
+    ):
+        return GatherAction(words, generators, offsets)
+    return _with_terms(words, generators, offsets)
+
+
+def _about_how_many_terms(generators: np.ndarray, offsets: np.ndarray) -> int:
+    """One begins where the shift changes, and in each word of the target or of the source."""
+    count, bits = len(generators) * int(offsets[-1]) // WORD_BITS, np.diff(offsets)
+    for some in row_chunks(generators):
+        shifts = offsets[some] - offsets[:-1]
+        count += int(np.count_nonzero(shifts[:, 1:] != shifts[:, :-1]))
+        count += int(((shifts % WORD_BITS != 0) @ bits).sum()) // WORD_BITS
+    return count
+
+
+def _with_terms(words: int, generators: np.ndarray, offsets: np.ndarray) -> PermutationAction:
+    size = int(offsets[-1])
+    rows = max(1, _BITS_AT_ONCE // max(size, 1))
+    counts, parts = np.zeros(len(generators) + 1, np.int32), [np.zeros((0, 4), np.uint32)]
+    for first in range(0, len(generators), rows):
+        some = generators[first : first + rows]
+        for low in range(0, size, _BITS_AT_ONCE):
+            target_bits = np.arange(low, min(low + _BITS_AT_ONCE, size))
+            owners, terms = _terms_for(target_bits, words, some, offsets)
+            counts[first + 1 : first + 1 + len(some)] += np.bincount(owners)
+            parts.append(terms)
+    # A term's fields lie together, as the CPU reads them.
+    return PermutationAction(words, np.cumsum(counts, dtype=np.int32), np.concatenate(parts).T)
+
+
+def _terms_for(
+    target_bit: np.ndarray, words: int, generators: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One for each distinct (generator, target word, source word, rotation), and its generator."""
+    position = offsets.searchsorted(target_bit, "right") - 1
     source_bit = offsets[generators[:, position]] + (target_bit - offsets[position])
     shape = (len(generators), words, words, WORD_BITS)
     term_of_bit = np.ravel_multi_index(
@@ -71,5 +141,4 @@ def permutation_action(generators: np.ndarray, packing: PermutationPacking) -> P
     bit_values = np.tile(2.0 ** (target_bit % WORD_BITS), len(generators))
     masks = np.bincount(index, bit_values, len(distinct))
     owner, target, source, by = np.unravel_index(distinct, shape)
-    starts = np.searchsorted(owner, np.arange(len(generators) + 1)).astype(np.int32)
-    return PermutationAction(words, starts, np.stack([target, source, by, masks]).astype(np.uint32))
+    return owner, np.stack([target, source, by, masks], axis=1).astype(np.uint32)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.errors import EntryOverflowError, InputError
+from cayley_pallas.graphs.limits import row_chunks
 from cayley_pallas.graphs.matrices import MAX_MODULO, reduced
 
 _INT64 = np.iinfo(np.int64)
@@ -85,7 +86,7 @@ def permutations(value: Any, names: Sequence[str] | None = None) -> np.ndarray:
     """Checks generators, and returns them as an (m, n) int64 array. Errors use their names."""
     if names is not None:
         value = _by_name(value, names)
-    array = integer_array(value, "generators")
+    array = value if _is_frozen(value) else integer_array(value, "generators")
     if array.size == 0:
         raise InputError("generators is empty: give at least one permutation of at least one point")
     if array.ndim != 2:
@@ -94,13 +95,30 @@ def permutations(value: Any, names: Sequence[str] | None = None) -> np.ndarray:
             f"generators must be a list of permutations, but it {describe_shape(array.shape)}{hint}"
         )
     n = array.shape[1]
-    wrong = (np.sort(array, axis=1) != np.arange(n)).any(axis=1)
+    wrong = np.concatenate(
+        [(np.sort(some, axis=1) != np.arange(n)).any(axis=1) for some in row_chunks(array)]
+    )
     if wrong.any():
         index = int(wrong.argmax())
         flaw = _flaw(array[index].tolist())
         label = index if names is None else repr(names[index])
         raise InputError(f"generators[{label}] is not a permutation of 0..{n - 1}: {flaw}")
     return array
+
+
+def frozen_rows(rows: Iterable[Any], most: int, *shape: int) -> np.ndarray:
+    """Up to `most` generators in an array that a graph takes without copying it."""
+    array, count = np.empty((most, *shape), np.int64), 0
+    for count, row in enumerate(rows, 1):
+        array[count - 1] = row
+    array.resize((count, *shape), refcheck=False)
+    array.flags.writeable = False
+    return array
+
+
+def _is_frozen(value: Any) -> bool:
+    is_int64 = type(value) is np.ndarray and value.dtype == np.int64
+    return is_int64 and value.flags.owndata and not value.flags.writeable
 
 
 def _by_name(generators: Sequence[Any], names: Sequence[str]) -> list[np.ndarray]:

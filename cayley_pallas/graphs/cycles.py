@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.checks import frozen_rows
 from cayley_pallas.graphs.limits import MAX_POINTS, check_size
 
 Cycles = list[list[int]]
@@ -98,7 +99,9 @@ def parse_generators(texts: Sequence[str], degree: int | None, first: int | None
         )
     degree = degree or needed
     check_size(len(generators), degree)
-    return np.array([from_cycles(degree, cycles, first) for cycles in generators], np.int64)
+    return frozen_rows(
+        (from_cycles(degree, cycles, first) for cycles in generators), len(generators), degree
+    )
 
 
 def cycle_text(cycles: Iterable[Iterable[int]], separator: str = ",") -> str:

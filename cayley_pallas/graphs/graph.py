@@ -3,7 +3,7 @@
 import copy
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,8 @@ import numpy as np
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, cycles, matrices
+from cayley_pallas.graphs.limits import row_chunks
+from cayley_pallas.graphs.packing import position_orbits
 
 # Beyond this order, a window of earlier layers saves a search nothing worth the powers.
 _MAX_MATRIX_ORDER = 64
@@ -149,18 +151,18 @@ class Graph:
             InputError: A matrix has no inverse.
         """
         moves, names = list(self.generators), dict.fromkeys(self.names)
-        present = {move.tobytes() for move in moves}
+        present = _MoveIndex(moves)
         for name, inverse in zip(self.names, self._all_inverses(), strict=True):
-            if inverse.tobytes() not in present:
-                present.add(inverse.tobytes())
+            if present.find(inverse) is None:
                 moves.append(inverse)
+                present.add(inverse)
                 while name in names:
                     name += "'"
                 names[name] = None
         if len(moves) == len(self.names):
             return self
         title = self.title and f"{self.title} with inverses"
-        return build_graph(np.array(moves), self.central_state, list(names), self.modulo, title)
+        return self._with_moves(moves, list(names), title)
 
     def inverted(self) -> "Graph":
         """The graph with every edge reversed: generator i becomes its inverse.
@@ -171,18 +173,20 @@ class Graph:
             InputError: A matrix has no inverse.
         """
         names = [_inverse_name(name) for name in self.names]
-        moves = np.array(self._all_inverses())
-        title = self.title and f"{self.title} inverted"
-        return build_graph(moves, self.central_state, names, self.modulo, title)
+        return self._with_moves(
+            self._all_inverses(), names, self.title and f"{self.title} inverted"
+        )
 
-    def _all_inverses(self) -> list[np.ndarray]:
-        found = []
-        for name, inverse in zip(self.names, inverses(self), strict=True):
+    def _with_moves(self, moves: Iterable[np.ndarray], names: list[str], title: str) -> "Graph":
+        array = checks.frozen_rows(moves, len(names), *self.generators.shape[1:])
+        return build_graph(array, self.central_state, names, self.modulo, title)
+
+    def _all_inverses(self) -> Iterator[np.ndarray]:
+        for name, inverse in zip(self.names, _each_inverse(self), strict=True):
             if inverse is None:
                 ring = f"modulo {self.modulo}" if self.modulo else "with 64-bit integer entries"
                 raise InputError(f"the generator {name!r} has no inverse {ring}")
-            found.append(inverse)
-        return found
+            yield inverse
 
     @cached_property
     def inverse_closed(self) -> bool:
@@ -289,15 +293,41 @@ def apply_generator(graph: Graph, index: int, states: np.ndarray) -> np.ndarray:
 
 def inverses(graph: Graph) -> list[np.ndarray | None]:
     """Each generator's inverse, or None for a matrix that has none."""
-    if graph.modulo is None:
-        return list(np.argsort(graph.generators, axis=1).astype(np.int64))
-    return [matrices.inverse(matrix, graph.modulo) for matrix in graph.generators]
+    return list(_each_inverse(graph))
+
+
+def _each_inverse(graph: Graph) -> Iterator[np.ndarray | None]:
+    for some in row_chunks(graph.generators):
+        if graph.modulo is None:
+            yield from np.argsort(some, axis=1).astype(np.int64, copy=False)
+        else:
+            yield from (matrices.inverse(matrix, graph.modulo) for matrix in some)
+
+
+class _MoveIndex:
+    """Finds the last of some moves that equals a given one. It holds no copies of them."""
+
+    def __init__(self, moves: Iterable[np.ndarray]) -> None:
+        self._by_hash: dict[int, list[tuple[int, np.ndarray]]] = {}
+        self._count = 0
+        for move in moves:
+            self.add(move)
+
+    def add(self, move: np.ndarray) -> None:
+        self._by_hash.setdefault(hash(move.tobytes()), []).append((self._count, move))
+        self._count += 1
+
+    def find(self, move: np.ndarray) -> int | None:
+        for index, known in reversed(self._by_hash.get(hash(entries := move.tobytes()), ())):
+            if known.tobytes() == entries:
+                return index
+        return None
 
 
 def inverse_indices(graph: Graph) -> list[int | None]:
     """For each generator, the index of a generator that undoes it, or None."""
-    index_of = {move.tobytes(): i for i, move in enumerate(graph.generators)}
-    return [None if move is None else index_of.get(move.tobytes()) for move in inverses(graph)]
+    index = _MoveIndex(graph.generators)
+    return [None if move is None else index.find(move) for move in _each_inverse(graph)]
 
 
 def steps_to_undo(graph: Graph) -> int | None:
@@ -310,22 +340,12 @@ def steps_to_undo(graph: Graph) -> int | None:
         if undo is not None:
             continue
         if graph.modulo is None:
-            order: int | None = _order(move.tolist())
+            order: int | None = math.lcm(
+                *set(np.bincount(position_orbits(move[None])).tolist()) - {0}
+            )
         else:
             order = matrices.order(move, graph.modulo, _MAX_MATRIX_ORDER)
         if order is None:
             return None
         steps = max(steps, order - 1)
     return steps
-
-
-def _order(permutation: list[int]) -> int:
-    unseen = set(permutation)
-    order = 1
-    while unseen:
-        point, length = unseen.pop(), 1
-        while (point := permutation[point]) in unseen:
-            unseen.remove(point)
-            length += 1
-        order = math.lcm(order, length)
-    return order

@@ -21,6 +21,7 @@ MIX: Mix = (
 
 _GUESS_IN_PLANES_FROM, _GUESS_FOR_KEYS_FROM = 1 << 16, 32
 _GUESSES, _HALVINGS = 3, 5
+_MANY_WORDS, _FEW_KEYS = 64, 12  # NumPy's cost for each word is that of this many keys in Python.
 
 
 def _scramble(x: np.ndarray, constants: tuple[int, int, int]) -> np.ndarray:
@@ -39,28 +40,45 @@ def _rounds(a: np.ndarray, b: np.ndarray, mix: Mix) -> tuple[np.ndarray, np.ndar
 def _digest(rest: np.ndarray, mix: Mix) -> tuple[np.ndarray, np.ndarray]:
     """64 bits that depend on the words after the first two."""
     a = b = np.zeros(rest.shape[1:], np.uint32)
-    if mix:
+    if mix and len(rest) > _MANY_WORDS and rest.ndim == 2 and 0 < a.size <= _FEW_KEYS:
+        a, b = np.array([_digest_of_one(key, mix) for key in rest.T], np.uint32).T
+    elif mix:
         for word in rest:
             a, b = _rounds(a ^ word, b, mix[:2])
+    return a, b
+
+
+def _digest_of_one(rest: np.ndarray, mix: Mix) -> tuple[int, int]:
+    a, b, rounds = 0, 0, mix[:2]
+    for word in np.ascontiguousarray(rest, np.uint32).data:
+        a ^= word
+        for addend, first, second in rounds:
+            x = (a + addend) * first & 0xFFFFFFFF
+            x = (x ^ x >> 15) * second & 0xFFFFFFFF
+            a, b = b ^ x ^ x >> 16, a
     return a, b
 
 
 def hash_words(planes: np.ndarray, mix: Mix = MIX) -> np.ndarray:
     """(words, count) packed states -> (words, count) keys."""
     a, b = _digest(planes[2:], mix)
-    return np.stack([*_rounds(planes[0] ^ a, planes[1] ^ b, mix), *planes[2:]])
+    return np.concatenate([_rounds(planes[0] ^ a, planes[1] ^ b, mix), planes[2:]])
 
 
 def unhash_words(keys: np.ndarray, mix: Mix = MIX) -> np.ndarray:
     """The inverse of `hash_words`."""
     a, b = _digest(keys[2:], mix)
     second, first = _rounds(keys[1], keys[0], mix[::-1])
-    return np.stack([first ^ a, second ^ b, *keys[2:]])
+    return np.concatenate([(first ^ a, second ^ b), keys[2:]])
 
 
 def sorted_unique(keys: np.ndarray) -> np.ndarray:
     """Puts (words, count) keys in layer order: distinct, ascending, word 0 most significant."""
-    keys = keys[:, np.lexsort(keys[::-1])]
+    if len(keys) > _MANY_WORDS:  # `lexsort` takes kilobytes for each word.
+        as_bytes = np.ascontiguousarray(keys.T, ">u4").view(f"V{4 * len(keys)}")
+        keys = keys[:, np.argsort(as_bytes[:, 0])]
+    else:
+        keys = keys[:, np.lexsort(keys[::-1])]
     first = np.ones(keys.shape[1], bool)
     first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
     return np.ascontiguousarray(keys[:, first])

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.actions import PermutationAction
+from cayley_pallas.graphs.actions import GatherAction, PermutationAction
 from cayley_pallas.graphs.graph import apply_generator
 from cayley_pallas.graphs.packing import WORD_BITS
 from cayley_pallas.graphs.space import SearchSpace
@@ -20,10 +20,12 @@ class Neighbours:
 
     def __init__(self, space: SearchSpace) -> None:
         self.generators = len(space.graph.generators)
-        if isinstance(space.action, PermutationAction):
+        if isinstance(space.action, PermutationAction) and not isinstance(
+            space.action, GatherAction
+        ):
             self._apply, growth = _permuting(space.action), 4 * space.words
         else:
-            self._apply, growth = partial(_multiplied, space), space.graph.central_state.size
+            self._apply, growth = partial(_moved_as_states, space), space.graph.central_state.size
         self.chunk = max(1, _CHUNK_WORDS // (growth * self.generators))
 
     def __call__(self, chunk: np.ndarray) -> np.ndarray:
@@ -31,7 +33,7 @@ class Neighbours:
         return self._apply(chunk)
 
 
-def _multiplied(space: SearchSpace, chunk: np.ndarray) -> np.ndarray:
+def _moved_as_states(space: SearchSpace, chunk: np.ndarray) -> np.ndarray:
     graph, states = space.graph, space.states_of(chunk)
     moved = [apply_generator(graph, i, states) for i in range(len(graph.generators))]
     return space.keys_of(np.concatenate(moved))

@@ -14,10 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cayley_pallas.graphs import matrices
+from cayley_pallas.graphs.limits import row_chunks
 
 WORD_BITS = 32
 MIN_WORDS = 2  # The hash takes the place of the first two.
 _BLOCK_ENTRIES, _LEAST_BLOCK = 1 << 15, 16  # A block of states stays in the cache.
+_MOST_BLOCK_ENTRIES = 1 << 19
+_FEW_ENTRIES = 1 << 12  # Below this, Python's loops are quicker than NumPy's calls.
 
 
 def word_count(bits: np.ndarray) -> int:
@@ -37,7 +40,8 @@ class Fields:
         self._word, shifts = np.divmod(field_offsets(bits), WORD_BITS)
         self._shifts, self._masks = shifts[:, None], (1 << bits[:, None]) - 1
         self._firsts = self._word.searchsorted(np.arange(self._word[-1] + 1))
-        self._block = max(_LEAST_BLOCK, _BLOCK_ENTRIES // len(bits))
+        least = min(_LEAST_BLOCK, _MOST_BLOCK_ENTRIES // len(bits))
+        self._block = max(1, least, _BLOCK_ENTRIES // len(bits))
 
     def pack(self, fields: np.ndarray) -> np.ndarray:
         """(count, n) values -> (words, count) uint32."""
@@ -162,12 +166,14 @@ def derive_packing(generators: np.ndarray, states: np.ndarray) -> PermutationPac
     labels, indices = np.unique(states, return_inverse=True)
     palette = np.unique(orbits * len(labels) + indices.reshape(states.shape))
     colours = np.bincount(palette // len(labels))[orbits]
-    bits = np.array([(count - 1).bit_length() for count in colours.tolist()], np.int64)
+    bits = np.frexp(colours - 1)[1].astype(np.int64)
     return PermutationPacking(labels, orbits, palette, bits)
 
 
 def position_orbits(generators: np.ndarray) -> np.ndarray:
     """For each position, the smallest position that the generators can carry it to."""
+    if generators.size > _FEW_ENTRIES:
+        return _orbits_by_hooking(generators)
     images = generators.T.tolist()
     orbits = [-1] * len(images)
     for root in range(len(images)):
@@ -178,3 +184,15 @@ def position_orbits(generators: np.ndarray) -> np.ndarray:
                 orbits[position] = root
                 pending.extend(images[position])
     return np.array(orbits, np.int64)
+
+
+def _orbits_by_hooking(generators: np.ndarray) -> np.ndarray:
+    """Each position points to a root. A move hooks the larger of two roots on to the smaller."""
+    roots = np.arange(generators.shape[1], dtype=np.int32)
+    for some in row_chunks(generators):
+        while ((images := roots[some]) != roots).any():
+            larger, smaller = np.maximum(images, roots), np.minimum(images, roots)
+            np.minimum.at(roots, larger.ravel(), smaller.ravel())
+            while ((higher := roots[roots]) != roots).any():
+                roots = higher
+    return roots.astype(np.int64)

@@ -29,7 +29,8 @@ def setups_of(graphs: Sequence[Graph]) -> list[Setup]:
     setups: dict[int, Setup] = {}
     alike = defaultdict(list)
     for index, graph in enumerate(graphs):
-        if graph.modulo is None and graph.central_state.dtype == np.int64:
+        is_small = graph.generators.size <= _ENTRIES_AT_ONCE
+        if is_small and graph.modulo is None and graph.central_state.dtype == np.int64:
             orbits = position_orbits(graph.generators)
             alike[graph.central_state.tobytes(), orbits.tobytes()].append(index)
         else:

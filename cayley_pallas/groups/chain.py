@@ -81,7 +81,8 @@ def _random_elements(generators: np.ndarray, effort: Effort) -> Iterator[np.ndar
 
 def stabiliser_chain(generators: np.ndarray, most: int, effort: Effort) -> list[Level]:
     """It stops at once if the order reaches `most`."""
-    generators = generators.astype(np.intp if effort.is_limited else np.int32)  # quick, or small
+    kind = np.intp if effort.is_limited else np.int32  # quick, or small
+    generators = generators.astype(kind, copy=False)
     identity = np.arange(generators.shape[1], dtype=generators.dtype)
     chain: list[Level] = []
 

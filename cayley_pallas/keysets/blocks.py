@@ -1,6 +1,7 @@
 """Sorted keys in blocks, each of which is in host memory or in a temporary file."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,6 +10,20 @@ from cayley_pallas.keysets.keyset import Place
 from cayley_pallas.keysets.spill_files import Extent, SpillFile
 
 _FENCE = 1024  # One first word in this many stays in memory, so a search reads one stretch.
+# On disk, wider keys lie one after another but for their first words, or each word would be a read.
+_MOST_PLANES = 16
+_WORDS_AT_ONCE = 1 << 18
+
+
+def _planes(words: int) -> int:
+    return words if words <= _MOST_PLANES else 1
+
+
+def _rests(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The words that are in no plane, a few keys at a time, with the first key's place."""
+    if len(rest := keys[_planes(len(keys)) :]):
+        size = max(1, _WORDS_AT_ONCE // len(rest))
+        yield from ((at, rest[:, at : at + size]) for at in range(0, rest.shape[1], size))
 
 
 class Block:
@@ -23,17 +38,23 @@ class Block:
     def spill(self) -> None:
         if isinstance(keys := self._keys, np.ndarray):
             extent = self._file.reserve(keys.shape)
-            for word, plane in enumerate(keys):
+            for word, plane in enumerate(keys[: _planes(len(keys))]):
                 extent.write(word * self.count, plane)
+            for start, rest in _rests(keys):
+                extent.write(self.count + start * len(rest), rest.T)
             self._keys = extent
 
     def read_into(self, start: int, out: np.ndarray) -> None:
-        """Fills (words, n) `out` with the first words of the keys from `start` on."""
+        """Fills (words, n) `out` with the keys from `start` on, or (1, n) with their first words."""
         if isinstance(keys := self._keys, np.ndarray):
             out[:] = keys[: len(out), start : start + out.shape[1]]
             return
-        for word, plane in enumerate(out):
+        for word, plane in enumerate(out[: _planes(len(out))]):
             keys.read_into(word * self.count + start, plane)
+        for at, rest in _rests(out):
+            rows = np.empty(rest.shape[::-1], np.uint32)
+            keys.read_into(self.count + (start + at) * len(rest), rows.reshape(-1))
+            rest[:] = rows.T
 
     def rank(self, high: int) -> int:
         start = max(0, int(self._fences.searchsorted(np.uint32(high))) - 1) * _FENCE

@@ -1,25 +1,33 @@
 """Expansion: unhash a block of the frontier, apply each generator, hash, and scatter."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from numpy import uint32
+from numpy import int64, uint32
 
 from cayley_pallas.engines.cpu.hashing import hash_block, unhash_block
 from cayley_pallas.engines.cpu.pool import SCATTER_BLOCK, Pool, scatter
-from cayley_pallas.runtime.native import entry_point, inner
+from cayley_pallas.runtime.native import entry_point, inlined, inner
 from cayley_pallas.runtime.pointers import Run, copy_bytes, fill_bytes, int64_at, uint32_at
 
 _BLOCK_WORDS = 2048  # A block and its image stay in the first-level cache.
+_MOST_BLOCK_WORDS = 1 << 17
 
 
 class Permutations(NamedTuple):
+    """Either terms, or with `points` the fields of a `GatherAction`."""
+
     generators: int
     starts: int  # the address of (generators + 1,) int64
     terms: int  # the address of (terms, 4) uint32: target, source, by, mask
+    points: int
+    images: int  # the address of (generators, points) int64
+    offsets: int  # the address of (points + 1,) int64
 
 
 def block_size(words: int) -> int:
-    return min(max(_BLOCK_WORDS // words & -32, 32), SCATTER_BLOCK)
+    return max(
+        1, min(max(_BLOCK_WORDS // words & -32, 32), SCATTER_BLOCK, _MOST_BLOCK_WORDS // words)
+    )
 
 
 def scratch_bytes(words: int) -> int:
@@ -35,17 +43,33 @@ def load_states(frontier: Run, start: int, states: Run, words: int, spare: int) 
     unhash_block(states, words, spare)
 
 
+@inlined
+def _add_term(states: Run, image: Run, to: Any, origin: Any, by: Any, bits: Any) -> None:
+    target = uint32_at(image.address + 4 * to * image.stride)
+    source = uint32_at(states.address + 4 * origin * states.stride)
+    left, right, mask = uint32(by & 31), uint32(-by & 31), uint32(bits)
+    for i in range(states.size):
+        target[i] |= (uint32(source[i] << left) | uint32(source[i] >> right)) & mask
+
+
 @inner
 def permute(moves: Permutations, generator: int, states: Run, image: Run, words: int) -> None:
-    starts = int64_at(moves.starts)
     fill_bytes(image.address, 0, 4 * words * image.stride)
-    for index in range(starts[generator], starts[generator + 1]):
-        term = uint32_at(moves.terms + 16 * index)
-        target = uint32_at(image.address + 4 * term[0] * image.stride)
-        source = uint32_at(states.address + 4 * term[1] * states.stride)
-        left, right, mask = uint32(term[2] & 31), uint32(-term[2] & 31), term[3]
-        for i in range(states.size):
-            target[i] |= (uint32(source[i] << left) | uint32(source[i] >> right)) & mask
+    if not moves.points:
+        starts = int64_at(moves.starts)
+        for index in range(starts[generator], starts[generator + 1]):
+            term = uint32_at(moves.terms + 16 * index)
+            _add_term(states, image, int64(term[0]), int64(term[1]), int64(term[2]), int64(term[3]))
+    offsets, images = int64_at(moves.offsets), int64_at(moves.images + 8 * generator * moves.points)
+    at = 0
+    for point in range(moves.points):
+        source, end = offsets[images[point]], offsets[point + 1]
+        while at < end:
+            size = min(end - at, 32 - (at & 31), 32 - (source & 31))
+            _add_term(
+                states, image, at >> 5, source >> 5, at - source, (1 << size) - 1 << (at & 31)
+            )
+            at, source = at + size, source + size
 
 
 @entry_point

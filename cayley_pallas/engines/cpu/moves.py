@@ -6,17 +6,20 @@ from cayley_pallas.engines.cpu import expand
 from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices
 from cayley_pallas.engines.cpu.pool import Pool
 from cayley_pallas.errors import EntryOverflowError
-from cayley_pallas.graphs.actions import Action, MatrixAction, PermutationAction
+from cayley_pallas.graphs.actions import Action, GatherAction, MatrixAction, PermutationAction
 from cayley_pallas.runtime.pointers import Run, address_of
 
 
 class PermutationMoves:
     def __init__(self, action: PermutationAction) -> None:
-        self._starts = action.starts.astype(np.int64)
-        self._terms = np.ascontiguousarray(action.terms.T, np.uint32)
-        self.tables = expand.Permutations(
-            action.generators, address_of(self._starts), address_of(self._terms)
-        )
+        if isinstance(action, GatherAction):
+            self._arrays = np.ascontiguousarray(action.images), action.offsets
+            fields = 0, 0, len(action.offsets) - 1, *map(address_of, self._arrays)
+        else:
+            terms = np.ascontiguousarray(action.terms.T, np.uint32)
+            self._arrays = action.starts.astype(np.int64), terms
+            fields = *map(address_of, self._arrays), 0, 0, 0
+        self.tables = expand.Permutations(action.generators, *fields)
         self._block = expand.block_size(action.words)
         self.scratch_bytes = expand.scratch_bytes(action.words)
 

@@ -88,7 +88,7 @@ def _step(largest: Pool, room: _Workspace, job_at: int, seen: int, runs: int) ->
         if not expand_matrices(pool, zero, frontier, matrices, room.block, room.scratch):
             return pool, -1
     else:
-        permutations = Permutations(moves[0], moves[1], moves[2])
+        permutations = Permutations(moves[0], moves[1], moves[2], moves[3], moves[4], moves[5])
         expand_permutations(pool, zero, frontier, permutations, room.block, room.scratch)
     pages = most_pages(pool)
     return pool, dedup.deduplicate(

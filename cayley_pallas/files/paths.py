@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from cayley_pallas.errors import FileError, InputError
+from cayley_pallas.files.partials import partial_beside
 
 AnyPath = str | os.PathLike[str]
 
@@ -49,13 +50,9 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def writing(path: AnyPath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on disk, or not at all."""
+def failure_to_write(path: AnyPath) -> Iterator[None]:
     try:
-        check_writable(path)
-        target = as_path(path)
-        with target.open("ab") if _is_stream(target) else _replacing(target.resolve()) as file:
-            yield file
+        yield
     except FileError:
         raise
     except OSError as error:
@@ -63,9 +60,18 @@ def writing(path: AnyPath) -> Iterator[BinaryIO]:
 
 
 @contextlib.contextmanager
+def writing(path: AnyPath) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on disk, or not at all."""
+    with failure_to_write(path):
+        check_writable(path)
+        target = as_path(path)
+        with target.open("ab") if _is_stream(target) else _replacing(target.resolve()) as file:
+            yield file
+
+
+@contextlib.contextmanager
 def _replacing(target: Path) -> Iterator[BinaryIO]:
-    partial = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.partial")
-    try:
+    with partial_beside(target) as partial:
         with partial.open("xb") as file:
             yield file
             file.flush()
@@ -73,8 +79,16 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
         with contextlib.suppress(OSError):  # There may be no old file, or no modes to keep.
             partial.chmod(target.stat().st_mode)
         partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """Puts the names of the folder's files on disk."""
+    with contextlib.suppress(OSError):  # Not every system can open or sync a folder.
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def write_text(path: AnyPath, text: str) -> None:

@@ -16,6 +16,7 @@ from cayley_pallas.cli.solver import Solver, add_solver_arguments
 from cayley_pallas.cli.submission_log import SubmissionLog
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.graphs.checks import whole_number
+from cayley_pallas.runtime.signals import interruptible
 from cayley_pallas.terminal import printable
 
 _EXAMPLES = """examples:
@@ -90,21 +91,14 @@ def _solve_file(options: argparse.Namespace) -> int:
         raise InputError(f"{options.output} is already this command's input")
     puzzles = puzzles_from_arguments(options)
     solver = Solver(options, puzzles.chosen.values())
-    log = SubmissionLog(options.output, puzzles)
     skipped = 0
-    for key, scramble in puzzles.chosen.items():
-        fingerprint = solver.fingerprint(scramble)
-        if log.has_tried(key, fingerprint):
-            skipped += 1
-            continue
-        old = len(log.paths[key]) if key in log.paths else None
-        answer = solver.solve(scramble, shorter_than=old)
-        moves = None if answer.path is None else [scramble.graph.names[i] for i in answer.path]
-        if log.record(key, fingerprint, moves):
-            outcome = _moves(len(log.paths[key])) + ("" if old is None else f", down from {old}")
-        else:
-            outcome = "not solved" if old is None else f"still {_moves(old)}"
-        print(f"puzzle {key}: {outcome} ({answer.note})", flush=True)
+    with interruptible(), SubmissionLog(options.output, puzzles) as log:
+        for key, scramble in puzzles.chosen.items():
+            fingerprint = solver.fingerprint(scramble)
+            if log.has_tried(key, fingerprint):
+                skipped += 1
+            else:
+                _attempt(solver, log, key, scramble, fingerprint)
 
     if skipped:
         print(f"{skipped} skipped, having been tried with these settings before")
@@ -112,6 +106,19 @@ def _solve_file(options: argparse.Namespace) -> int:
     solved = f"{len(lengths)} of {len(puzzles.chosen)} puzzles solved"
     print(printable(f"{options.output}: {solved}, in {_moves(sum(lengths))}"))
     return int(len(lengths) < len(puzzles.chosen))
+
+
+def _attempt(
+    solver: Solver, log: SubmissionLog, key: str, scramble: Scramble, fingerprint: str
+) -> None:
+    old = len(log.paths[key]) if key in log.paths else None
+    answer = solver.solve(scramble, shorter_than=old)
+    moves = None if answer.path is None else [scramble.graph.names[i] for i in answer.path]
+    if log.record(key, fingerprint, moves):
+        outcome = _moves(len(log.paths[key])) + ("" if old is None else f", down from {old}")
+    else:
+        outcome = "not solved" if old is None else f"still {_moves(old)}"
+    print(f"puzzle {key}: {outcome} ({answer.note})", flush=True)
 
 
 def _moves(count: int) -> str:

@@ -1,36 +1,68 @@
-"""The submission that `solve` improves, and the record of its attempts that lets it resume."""
+"""Keeps what `solve` finds, for any number of commands that share one submission.
 
-import itertools
-import os
+An attempt is appended to the journal before it is reported. A *merge* moves the journal into the
+submission and the record of attempts, and removes it last, so a merge that is cut short can be
+repeated. Both happen under one lock, which is never held during a search.
+"""
+
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from time import monotonic
+from typing import Self
 
 from cayley_pallas.cli.puzzle_arguments import PuzzleFile
+from cayley_pallas.cli.submission_file import SubmissionFile, back_up, wrong_paths
 from cayley_pallas.errors import InputError
-from cayley_pallas.files import submissions
+from cayley_pallas.files import journal
 from cayley_pallas.files.container import damage_reported, read_container, write_container
-from cayley_pallas.files.paths import as_path, check_writable, reading, writing
+from cayley_pallas.files.locks import locked
+from cayley_pallas.files.partials import clear_abandoned
+from cayley_pallas.files.paths import as_path, check_writable, failure_to_write, sync_folder
+from cayley_pallas.files.submissions import check_move_names
 
 ATTEMPTS_FORMAT = 1
 _KIND = "record of attempts"
+# The next merge waits this many times as long as the last one took. So merges take a fixed share
+# of the time, whatever the size of the files.
+_PAUSE = 20
+_SILENT_WAIT_SECONDS = 30
 
 
 class SubmissionLog:
-    """Rows of puzzles that were not chosen stay as they are. Each change is on disk at once."""
+    """Use it in a `with` block, which merges at both ends."""
 
     def __init__(self, path: str, puzzles: PuzzleFile) -> None:
         check_writable(path)
-        self._path, self._puzzles = as_path(path), puzzles
-        if self._path.exists() and not self._path.is_file():
+        if as_path(path).exists() and not as_path(path).is_file():
             raise InputError(f"--output must be an ordinary file, to resume from; {path} is not")
         for graph in {id(s.graph): s.graph for s in puzzles.chosen.values()}.values():
-            submissions.check_move_names(graph.names)
+            check_move_names(graph.names)
+        self._path, self._chosen = journal.true_name(path), puzzles.chosen
+        self._journal = journal.journal_of(path)
         self._attempts_path = Path(f"{self._path}.attempts")
-        self._attempts = self._read_attempts()
-        self.paths: dict[str, list[str]] = {}
-        if self._path.exists() and self._path.stat().st_size:
-            self._adopt_old_rows()
-        self._write()
+        self._file = SubmissionFile(self._path, puzzles)
+        self.paths = self._file.paths
+        self._attempts: dict[str, int | None] = {}
+        if as_path(path) != self._path:  # An earlier release kept its record beside the link.
+            self._attempts = _read_attempts(Path(f"{as_path(path)}.attempts"))
+        self._merge_at = 0.0
+        self._warned: set[str] = set()
+
+    def __enter__(self) -> Self:
+        with self._locked(keep_file=False):
+            self._merge()
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            with self._locked(keep_file=False):
+                self._merge()
+        except InputError as error:
+            if failure is None:
+                raise type(error)(self._with_advice(error)) from error
+            self._warn(error)
 
     def has_tried(self, key: str, fingerprint: str) -> bool:
         """Whether this attempt was made before, and the submission has not lost by it since."""
@@ -40,50 +72,95 @@ class SubmissionLog:
         return length is None or (key in self.paths and len(self.paths[key]) <= length)
 
     def record(self, key: str, fingerprint: str, moves: list[str] | None) -> bool:
-        """Notes an attempt, and says whether its path is the best so far."""
-        better = moves is not None and (key not in self.paths or len(moves) < len(self.paths[key]))
-        if moves is not None and better:
+        """Puts an attempt on disk, and says whether its path is the best so far."""
+        old = self.paths.get(key)
+        if moves is not None and self._file.is_better(key, moves):
             self.paths[key] = moves
-            self._write()
-        self._attempts[fingerprint] = len(self.paths[key]) if key in self.paths else None
-        write_container(self._attempts_path, _KIND, ATTEMPTS_FORMAT, self._attempts, {})
-        return better
+        else:
+            moves = None
+        length = self._attempts[fingerprint] = len(self.paths[key]) if key in self.paths else None
+        replaces = None if old is None or moves is None else journal.digest(old)
+        attempt = journal.Attempt(key, fingerprint, length, moves, replaces)
+        with self._locked(keep_file=True):
+            journal.append_attempt(self._journal, attempt)
+            try:
+                if monotonic() >= self._merge_at:
+                    self._merge()
+                elif moves is not None and self._file.is_small():
+                    self._file.update()
+            except InputError as error:  # A bad edit or a full disk may be mended before the end.
+                self._warn(error)
+        return moves is not None
 
-    def _read_attempts(self) -> dict[str, int | None]:
-        """The length that each attempt left in the submission, by its fingerprint."""
-        if not self._attempts_path.exists():
-            return {}
+    @contextmanager
+    def _locked(self, keep_file: bool) -> Iterator[None]:
+        lock = self._path.with_name(f".{self._path.name}.lock")
+        asked = monotonic()
+        with ExitStack() as held:
+            with failure_to_write(self._path):
+                try:
+                    held.enter_context(locked(lock, keep_file, timeout=_SILENT_WAIT_SECONDS))
+                except TimeoutError:
+                    warnings.warn(f"waiting for another command to let go of {lock}", stacklevel=1)
+                    held.enter_context(locked(lock, keep_file))
+            # If waiting counted as a pause, many commands would do nothing but merge in turn.
+            self._merge_at += monotonic() - asked
+            yield
+
+    def _merge(self) -> None:
+        started = monotonic()
         try:
-            data = read_container(self._attempts_path, _KIND, ATTEMPTS_FORMAT).data
-            with damage_reported(self._attempts_path):
-                return {key: None if n is None else int(n) for key, n in data.items()}
-        except InputError as error:
-            raise InputError(f"{error}; delete it to try every puzzle again") from None
+            pending = journal.read_journal(self._journal)
+            stored = _read_attempts(self._attempts_path)
+            others, flaws = self._replay(pending.attempts)
+            left = self._file.update(others)
+            attempts = stored | {each.fingerprint: each.length for each in pending.attempts}
+            if attempts != stored:
+                write_container(self._attempts_path, _KIND, ATTEMPTS_FORMAT, attempts, {})
+            self._attempts |= attempts
+            if flaws:
+                back_up(self._journal, wrong_paths(flaws))
+            elif pending.damaged_lines:
+                back_up(self._journal, f"line {pending.damaged_lines[0]}, which is damaged")
+            sync_folder(self._path.parent)  # A power cut must not take the journal alone.
+            journal.write_journal(self._journal, left)
+            for path in self._path, self._attempts_path, self._journal:
+                clear_abandoned(path)
+        finally:
+            self._merge_at = monotonic() + _PAUSE * (monotonic() - started)
 
-    def _adopt_old_rows(self) -> None:
-        losses = []
-        entries = submissions.read_submission(self._path)
-        for key, entry in entries.items():
-            scramble = self._puzzles.chosen.get(key)
-            if scramble and (flaw := scramble.flaw(entry.moves)):
-                losses.append(f"line {entry.row.line}: {flaw}")
-            else:
-                self.paths[key] = entry.moves
-        if losses:
-            self._back_up(f"{len(losses)} wrong path{'s' * (len(losses) != 1)} ({losses[0]})")
-        elif any(
-            sum(map(bool, e.row.cells.values())) > 1 + bool(e.moves) for e in entries.values()
-        ):
-            self._back_up("the columns that a submission does not have")
+    def _replay(self, attempts: list[journal.Attempt]) -> tuple[list[journal.Attempt], list[str]]:
+        """Takes the better paths of chosen puzzles. Returns those of others, and the flaws."""
+        others, flaws = [], []
+        for attempt in attempts:
+            key, moves = attempt.id, attempt.moves
+            if moves is None or moves == self.paths.get(key):
+                continue
+            if key not in self._chosen:
+                others.append(attempt)
+            elif flaw := self._chosen[key].flaw(moves):
+                flaws.append(f"puzzle {key}: {flaw}")
+            elif self._file.is_better(key, moves):
+                self.paths[key] = moves
+        return others, flaws
 
-    def _back_up(self, what: str) -> None:
-        names = (f"{self._path}.old{number or ''}" for number in itertools.count())
-        backup = next(name for name in names if not os.path.lexists(name))
-        with reading(self._path) as old, writing(backup) as copy:
-            copy.write(old.read())
-        warnings.warn(f"{self._path} loses {what}; the old file is kept as {backup}", stacklevel=1)
+    def _with_advice(self, error: InputError) -> str:
+        kept = f"; new paths are kept in {self._journal} until solve can merge them"
+        return f"{error}{kept * self._journal.exists()}"
 
-    def _write(self) -> None:
-        columns = submissions.SANTA_COLUMNS if self._puzzles.santa else submissions.KAGGLE_COLUMNS
-        in_order = {key: self.paths[key] for key in self._puzzles.ids if key in self.paths}
-        submissions.write_submission(self._path, columns, in_order | self.paths)
+    def _warn(self, error: InputError) -> None:
+        if str(error) not in self._warned:
+            self._warned.add(str(error))
+            warnings.warn(self._with_advice(error), stacklevel=1)
+
+
+def _read_attempts(path: Path) -> dict[str, int | None]:
+    """The length that each attempt left in the submission, by its fingerprint."""
+    if not path.exists():
+        return {}
+    try:
+        data = read_container(path, _KIND, ATTEMPTS_FORMAT).data
+        with damage_reported(path):
+            return {key: None if n is None else int(n) for key, n in data.items()}
+    except InputError as error:
+        raise InputError(f"{error}; delete it to try every puzzle again") from None

@@ -2,10 +2,17 @@
 
 import argparse
 import json
+import warnings
 from typing import Any
 
 from cayley_pallas.cli.graph_arguments import add_graph_arguments
-from cayley_pallas.cli.puzzle_arguments import add_puzzle_arguments, puzzles_from_arguments
+from cayley_pallas.cli.puzzle_arguments import (
+    PuzzleFile,
+    add_puzzle_arguments,
+    puzzles_from_arguments,
+)
+from cayley_pallas.errors import InputError
+from cayley_pallas.files.journal import journal_of, read_journal
 from cayley_pallas.files.submissions import read_submission
 from cayley_pallas.terminal import printable
 
@@ -33,22 +40,35 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    puzzles, entries = puzzles_from_arguments(options), read_submission(options.submission)
+    puzzles = puzzles_from_arguments(options)
+    # The journal is read first, since a running `solve` moves paths from there to the file.
+    waiting = _lengths_in_journal(options.submission, puzzles)
+    entries = read_submission(options.submission)
     problems: dict[str, str] = {}
-    lengths = []
+    lengths: dict[str, int] = {}
     for key, scramble in puzzles.chosen.items():
         if (entry := entries.get(key)) is None:
-            problems[key] = "there is no path for it"
+            problems[key] = (
+                "its path is only in the journal" if key in waiting else "there is no path for it"
+            )
         elif flaw := scramble.flaw(entry.moves):
             problems[key] = f"{flaw} (line {entry.row.line})"
         else:
-            lengths.append(len(entry.moves))
+            lengths[key] = len(entry.moves)
     known = set(puzzles.ids)
     for key, entry in entries.items():
         if key not in known:
             problems[key] = f"there is no such puzzle (line {entry.row.line})"
+    if better := {key: n for key, n in waiting.items() if n < lengths.get(key, n + 1)}:
+        merged = lengths | better
+        warnings.warn(
+            f"{journal_of(options.submission)} has better paths for {len(better)} of the puzzles, "
+            f"which makes {len(merged)} solved in {sum(merged.values())} moves; "
+            "let solve finish, or run it again, to merge them",
+            stacklevel=1,
+        )
 
-    total, solved, moves = len(puzzles.chosen), len(lengths), sum(lengths)
+    total, solved, moves = len(puzzles.chosen), len(lengths), sum(lengths.values())
     if options.json:
         verdict = {"valid": not problems, "score": None if problems else moves}
         print(json.dumps(verdict | {"puzzles": total, "solved": solved, "problems": problems}))
@@ -61,3 +81,18 @@ def run(options: argparse.Namespace) -> int:
     else:
         print(f"valid: {solved} of {total} puzzles solved, score {moves}")
     return int(bool(problems))
+
+
+def _lengths_in_journal(submission: str, puzzles: PuzzleFile) -> dict[str, int]:
+    """They do not count in the verdict, which is about the file that will be handed in."""
+    try:
+        attempts = read_journal(journal_of(submission)).attempts
+    except InputError as error:
+        warnings.warn(str(error), stacklevel=1)
+        return {}
+    lengths: dict[str, int] = {}
+    for attempt in attempts:
+        key, moves = attempt.id, attempt.moves
+        if moves is not None and key in puzzles.chosen and not puzzles.chosen[key].flaw(moves):
+            lengths[key] = min(len(moves), lengths.get(key, len(moves)))
+    return lengths

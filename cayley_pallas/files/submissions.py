@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.files.paths import AnyPath, write_text
+from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.puzzles import rows_by_id
 from cayley_pallas.files.tables import Row, read_table
 
@@ -34,14 +34,12 @@ def read_submission(path: AnyPath) -> dict[str, Entry]:
     }
 
 
-def write_submission(
-    path: AnyPath, columns: Sequence[str], moves_by_id: Mapping[str, Sequence[str]]
-) -> None:
+def submission_bytes(columns: Sequence[str], moves_by_id: Mapping[str, Sequence[str]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows((key, ".".join(moves)) for key, moves in moves_by_id.items())
-    write_text(path, text.getvalue())
+    return text.getvalue().encode(errors="replace")
 
 
 def check_move_names(names: Sequence[str]) -> None:

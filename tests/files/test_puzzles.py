@@ -61,7 +61,7 @@ def test_bad_puzzles(tmp_path, text, message):
 )
 def test_submissions_round_trip(tmp_path_factory, columns, paths):
     path = tmp_path_factory.mktemp("submissions") / "submission.csv"
-    submissions.write_submission(path, columns, paths)
+    path.write_bytes(submissions.submission_bytes(columns, paths))
     assert {key: e.moves for key, e in submissions.read_submission(path).items()} == paths
 
 

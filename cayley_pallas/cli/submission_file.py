@@ -1,0 +1,126 @@
+"""The rows of a submission that other commands, or a person, may change while `solve` runs."""
+
+import hashlib
+import itertools
+import os
+import shutil
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from cayley_pallas.cli.puzzle_arguments import PuzzleFile
+from cayley_pallas.files import submissions
+from cayley_pallas.files.journal import Attempt, digest
+from cayley_pallas.files.paths import reading, writing
+
+_SMALL_ROWS, _SMALL_BYTES = 2000, 2**18
+
+
+class _EditedMeanwhile(Exception):
+    pass
+
+
+class SubmissionFile:
+    """A chosen puzzle keeps the shortest valid path ever seen. For others, the file decides."""
+
+    def __init__(self, path: Path, puzzles: PuzzleFile) -> None:
+        self._path, self._chosen = path, puzzles.chosen
+        self._columns = submissions.SANTA_COLUMNS if puzzles.santa else submissions.KAGGLE_COLUMNS
+        self._places = {key: place for place, key in enumerate(puzzles.ids)}
+        self.paths: dict[str, list[str]] = {}  # Of the chosen puzzles, all replayed.
+        self._others: dict[str, list[str]] = {}
+        self._seen: bytes | None = None  # The hash of the file, as it was last read or written.
+        self._bytes = 0
+
+    def is_small(self) -> bool:
+        """Whether it is cheap enough to write after every path."""
+        rows = len(self.paths) + len(self._others)
+        return rows <= _SMALL_ROWS and self._bytes <= _SMALL_BYTES
+
+    def is_better(self, key: str, moves: list[str]) -> bool:
+        return key not in self.paths or len(moves) < len(self.paths[key])
+
+    def update(self, attempts: Iterable[Attempt] = ()) -> list[Attempt]:
+        """Joins the file as it is now, `paths`, and `attempts` at puzzles that were not chosen.
+
+        Returns the attempts that are left for a command which can replay them.
+        """
+        attempts = list(attempts)
+        while True:
+            self._read()
+            left = [attempt for attempt in attempts if not self._take(attempt)]
+            with suppress(_EditedMeanwhile):
+                self._write()
+                return left
+
+    def _take(self, attempt: Attempt) -> bool:
+        """Without a replay, a path may only replace the very row that it was found to beat."""
+        assert attempt.moves is not None
+        row = self._others.get(attempt.id)
+        if row is None or digest(row) == attempt.replaces:
+            self._others[attempt.id] = attempt.moves
+        return self._others[attempt.id] == attempt.moves
+
+    def _hash(self) -> bytes | None:
+        """Of the contents, since two quick changes can leave the same size and time."""
+        if not os.path.exists(self._path):
+            return None
+        with reading(self._path) as file:
+            found = hashlib.sha256()
+            while block := file.read(2**20):
+                found.update(block)
+            return found.digest() if file.tell() else None
+
+    def _read(self) -> None:
+        now = self._hash()
+        # A file that is gone or empty may be in the middle of an editor's save, so its rows stay.
+        if now is not None and now != self._seen:
+            self._adopt(submissions.read_submission(self._path))
+        self._seen = now
+
+    def _adopt(self, entries: dict[str, submissions.Entry]) -> None:
+        others, losses = {}, []
+        for key, entry in entries.items():
+            if key not in self._chosen:
+                others[key] = entry.moves
+            elif entry.moves == self.paths.get(key):
+                continue
+            elif flaw := self._chosen[key].flaw(entry.moves):
+                losses.append(f"line {entry.row.line}: {flaw}")
+            elif len(entry.moves) <= len(self.paths.get(key, entry.moves)):
+                self.paths[key] = entry.moves
+        if losses:
+            back_up(self._path, wrong_paths(losses))
+        elif any(
+            sum(map(bool, e.row.cells.values())) > 1 + bool(e.moves) for e in entries.values()
+        ):
+            back_up(self._path, "the columns that a submission does not have")
+        self._others = others
+
+    def _write(self) -> None:
+        rows, last = self._others | self.paths, len(self._places)
+        in_order = {key: rows[key] for key in sorted(rows, key=lambda k: self._places.get(k, last))}
+        data = submissions.submission_bytes(self._columns, in_order)
+        self._bytes, new = len(data), hashlib.sha256(data).digest()
+        if new == self._seen:
+            return
+        with writing(self._path) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+            if self._hash() != self._seen:  # An editor takes no lock, so look as late as can be.
+                raise _EditedMeanwhile
+        self._seen = new
+
+
+def wrong_paths(flaws: list[str]) -> str:
+    return f"{len(flaws)} wrong path{'s' * (len(flaws) != 1)} ({flaws[0]})"
+
+
+def back_up(path: Path, loss: str) -> None:
+    names = (f"{path}.old{number or ''}" for number in itertools.count())
+    backup = next(name for name in names if not os.path.lexists(name))
+    with reading(path) as old, writing(backup) as copy:
+        shutil.copyfileobj(old, copy)
+    warnings.warn(f"{path} loses {loss}; the old file is kept as {backup}", stacklevel=1)

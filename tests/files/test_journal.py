@@ -1,0 +1,54 @@
+import pytest
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.files.journal import Attempt, Journal, append_attempt, digest, read_journal
+
+FIRST = Attempt("7", "f1", 2, ["L", "é"], digest(["R", "R", "R"]))
+SECOND = Attempt("b", "f2", None, None, None)
+VERSION_1 = b"""cayley-pallas journal 1
+a7344c23 {"id":"7","fingerprint":"f1","length":2,"moves":["L","\\u00e9"],\
+"replaces":"0415821fa5c5f8c4"}
+83c8c4fc {"id":"b","fingerprint":"f2","length":null,"moves":null,"replaces":null}"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "out.csv.journal"
+
+
+def test_version_1(path):
+    assert read_journal(path) == Journal([], [])
+    append_attempt(path, FIRST)
+    append_attempt(path, SECOND)
+    assert path.read_bytes() == VERSION_1
+    assert read_journal(path) == Journal([FIRST, SECOND], [])
+
+
+def test_an_editor_s_line_ends_do_no_harm(path):
+    path.write_bytes((VERSION_1 + b"\n").replace(b"\n", b" \r\n"))
+    assert read_journal(path) == Journal([FIRST, SECOND], [])
+
+
+def test_a_line_cut_anywhere_costs_no_other(path):
+    for end in range(VERSION_1.rindex(b"\n"), len(VERSION_1)):
+        path.write_bytes(VERSION_1[:end])
+        append_attempt(path, SECOND)
+        assert read_journal(path) == Journal([FIRST, SECOND], [])
+
+
+def test_a_damaged_line_is_named(path):
+    path.write_bytes(VERSION_1.replace(b'"L"', b'"R"'))
+    assert read_journal(path) == Journal([SECOND], [2])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(b"Dear diary", "not a journal"), (b"cayley-pallas journal 2\n", "version 2.*upgrade")],
+)
+def test_another_file_is_refused_and_left_alone(path, text, message):
+    path.write_bytes(text)
+    with pytest.raises(InputError, match=message):
+        read_journal(path)
+    with pytest.raises(InputError, match=message):
+        append_attempt(path, FIRST)
+    assert path.read_bytes() == text

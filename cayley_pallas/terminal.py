@@ -1,5 +1,6 @@
 """Text for people to read."""
 
+import math
 import os
 from typing import Any
 
@@ -16,6 +17,23 @@ def short_count(value: float) -> str:
             return f"{value:.3g}{prefix}"
         value /= 1000
     return f"{value:,.0f} T"
+
+
+def long_count(n: int) -> str:
+    """Every digit, if there are at most 21."""
+    return f"{n:,}" if n < 10**21 else _scientific(n, 2)
+
+
+def _scientific(n: int, places: int) -> str:
+    exponent, fraction = divmod(math.log10(n), 1)  # Its digits may take minutes to find.
+    front, _, carry = f"{10**fraction:.{places}e}".partition("e")
+    return f"{front}e+{int(exponent) + int(carry)}"
+
+
+def short_bytes(n: int) -> str:
+    if n < 1000:
+        return f"{n} B"
+    return f"{short_count(n)}B" if n < 10**18 else f"{_scientific(n, 1)} bytes"
 
 
 def printable(text: str) -> str:

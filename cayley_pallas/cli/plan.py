@@ -15,7 +15,7 @@ from cayley_pallas.runtime.budget import budget_for
 from cayley_pallas.runtime.host_memory import free_host_bytes
 from cayley_pallas.runtime.resources import METHOD_NAMES
 from cayley_pallas.search.estimate import BitmapEstimate, Estimate, estimate_bitmap, estimate_search
-from cayley_pallas.terminal import printable, short_count
+from cayley_pallas.terminal import long_count, printable, short_bytes
 
 PLAN_FORMAT = 1
 _V6E_BYTES = 33_550_235_648  # as the compiler reports it
@@ -104,7 +104,7 @@ def _data(problem: Problem, estimate: Estimate, bitmap: BitmapEstimate | None) -
         "basis": estimate.basis,
         "method": "bitmap" if bitmap else "sorted",
         **{
-            name: _number(n) if n and n.bit_length() > _MOST_JSON_BITS else n
+            name: long_count(n) if n and n.bit_length() > _MOST_JSON_BITS else n
             for name, n in numbers.items()
         },
     }
@@ -122,19 +122,20 @@ def _lines(
     about, free = "" if counted else "about ", free_host_bytes()
 
     def figure(n: int, *, exact: bool) -> str:
-        return _number(n if exact else int(Decimal(f"{Decimal(n):.1e}")))
+        return long_count(n if exact else int(Decimal(f"{Decimal(n):.1e}")))
 
     rows = {
         "states": _BASES[estimate.basis].format(
             figure(estimate.states, exact=estimate.basis != "growth")
         ),
         "largest layer": about + figure(estimate.largest_layer, exact=counted),
-        "memory": f"about {_bytes(size)} of layers, at {estimate.key_bytes} bytes for each state",
-        "this machine": f"{_bytes(free)} free, "
+        "memory": f"about {short_bytes(size)} of layers, "
+        f"at {estimate.key_bytes} bytes for each state",
+        "this machine": f"{short_bytes(free)} free, "
         + ("so it should fit" if 2 * size < free else "so layers may go to disk"),
     }
     if size > 1000 * free:
-        rows["this machine"] = f"{_bytes(free)} free, far too little; try --max-diameter"
+        rows["this machine"] = f"{short_bytes(free)} free, far too little; try --max-diameter"
     if bitmap:
         keys = rows.pop("memory")
         del rows["this machine"]
@@ -155,24 +156,17 @@ def _lines(
 
 
 def _bitmap_rows(bitmap: BitmapEstimate) -> dict[str, str]:
-    size, usable = _bytes(bitmap.bytes), budget_for(None).usable
+    size, usable = short_bytes(bitmap.bytes), budget_for(None).usable
     if bitmap.least_bytes < bitmap.bytes:
-        size += f", or {_bytes(bitmap.least_bytes)} with the newest layer on disk"
+        size += f", or {short_bytes(bitmap.least_bytes)} with the newest layer on disk"
     verdict = "so the bitmap fits" + " with a layer on disk" * (bitmap.bytes > usable)
     if bitmap.least_bytes > usable:
         verdict = "too little for the bitmap"
-    return {"as a bitmap": size, "this machine": f"{_bytes(free_host_bytes())} free, {verdict}"}
+    return {
+        "as a bitmap": size,
+        "this machine": f"{short_bytes(free_host_bytes())} free, {verdict}",
+    }
 
 
 def _table(rows: dict[str, str]) -> list[str]:
     return [f"{name:<15}{text}" for name, text in rows.items()]
-
-
-def _number(n: int) -> str:
-    return f"{n:,}" if n < 10**21 else f"{Decimal(n):.2e}"
-
-
-def _bytes(n: int) -> str:
-    if n < 1000:
-        return f"{n} B"
-    return f"{short_count(n)}B" if n < 10**18 else f"{Decimal(n):.1e} bytes"

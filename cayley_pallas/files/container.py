@@ -44,8 +44,7 @@ def write_container(
 ) -> None:
     """Writes JSON data and numeric arrays atomically. `kind` says what they are: "result"."""
     stored = {
-        name: np.asarray(array, array.dtype.newbyteorder("<"), order="C")
-        for name, array in arrays.items()
+        name: np.asarray(array, array.dtype.newbyteorder("<")) for name, array in arrays.items()
     }
     for name, array in stored.items():
         if array.dtype.kind not in _NUMERIC_KINDS:
@@ -59,14 +58,21 @@ def write_container(
     with writing(path) as file:
         file.write(prefix)
         for array in stored.values():
-            digest.update(array.ravel().data)
-            file.write(array.ravel().data)
+            for part in _in_row_major_order(array):
+                digest.update(part)
+                file.write(part)
         file.write(digest.digest())
         if tail:
             written = len(prefix) + sum(array.nbytes for array in stored.values()) + _DIGEST_BYTES
             file.write(bytes(-written % _PAGE_BYTES))
         for array in tail:
             file.write(np.asarray(array, array.dtype.newbyteorder("<")).data)
+
+
+def _in_row_major_order(array: np.ndarray) -> Iterator[Any]:
+    """In parts, as an array that is mapped from a file may not fit in memory."""
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"], ["readonly", "contig"]
+    return np.nditer(array, flags[0], flags[1], order="C", buffersize=1 << 18)
 
 
 def read_container(path: AnyPath, kind: str, newest_version: int) -> Contents:

@@ -28,6 +28,7 @@ from cayley_pallas.groups.chain import (
 _MOST_BACKTRACKS = 200_000
 _MOST_COLOURED_LEVELS = 400
 _MOST_DIMENSIONS = 24
+_MOST_EXACT_FACTORIAL = 10_000
 _QUICK_LOOK = 3000  # products
 
 
@@ -49,6 +50,21 @@ def count_states(graph: Graph) -> StateCount | None:
     if graph.modulo is not None:
         return StateCount(_matrix_bound(graph, graph.modulo), False) if graph.modulo else None
     return _count(graph.generators, graph.central_state, None)
+
+
+def most_states(graph: Graph, start: np.ndarray) -> int | None:
+    """A bound on the states that `start` reaches, found at once. None if there is none."""
+    if graph.modulo is not None:
+        return (
+            _matrix_bound(graph.with_central_state(start), graph.modulo) if graph.modulo else None
+        )
+    orbits = position_orbits(graph.generators)
+    if len(start) <= _MOST_EXACT_FACTORIAL:
+        return arrangements_of(orbits, start).states
+    colours = np.unique(start, return_inverse=True)[1]
+    kinds = np.unique_counts(orbits * len(start) + colours).counts
+    logs = [sum(map(math.lgamma, (sizes + 1).tolist())) for sizes in (np.bincount(orbits), kinds)]
+    return 1 << math.ceil((logs[0] - logs[1]) / math.log(2) + 0.01)
 
 
 def count_within(graph: Graph, start: np.ndarray, products: int | None) -> int | None:

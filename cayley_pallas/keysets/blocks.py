@@ -45,7 +45,7 @@ class Block:
             self._keys = extent
 
     def read_into(self, start: int, out: np.ndarray) -> None:
-        """Fills (words, n) `out` with the keys from `start` on, or (1, n) with their first words."""
+        """Fills (words, n) `out` with the keys from `start` on, or (1, n) with first words."""
         if isinstance(keys := self._keys, np.ndarray):
             out[:] = keys[: len(out), start : start + out.shape[1]]
             return

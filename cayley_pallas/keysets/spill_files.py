@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -89,6 +89,7 @@ class Extent:
     file: _File
     offset: int
     shape: tuple[int, ...]
+    order: Literal["C", "F"] = "C"
 
     def write(self, position: int, words: np.ndarray) -> None:
         data, done = np.ascontiguousarray(words).reshape(-1).view(np.uint8).data, 0
@@ -110,7 +111,8 @@ class Extent:
         """Mapped, not read."""
         with _explained():
             whole = self.file.mapped(self.offset + 4 * int(np.prod(self.shape)))
-        return np.array(np.ndarray(self.shape, np.uint32, whole, self.offset), dtype, copy=copy)
+        words = np.ndarray(self.shape, np.uint32, whole, self.offset, order=self.order)
+        return np.array(words, dtype, copy=copy)
 
 
 class SpillFile:

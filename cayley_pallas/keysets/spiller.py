@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from cayley_pallas.runtime.budget import Budget
 
 _MOST_CHUNK_BYTES = 1 << 24
 _UNTRACKED_BYTES = 2048
+_MOST_KEPT_PLANES = 2048  # Wider keys lie one after another, or each write would be a few words.
 
 
 class Spiller:
@@ -105,9 +107,14 @@ class Spiller:
             self._spill_down()
             return copy
         extent = self._kept_file.reserve(shape)
+        if self._words > _MOST_KEPT_PLANES:
+            extent = replace(extent, order="F")
         for part in parts:
-            for word, plane in enumerate(part):
-                extent.write(word * keys.count + start, plane)
+            if extent.order == "F":
+                extent.write(start * self._words, part.T)
+            else:
+                for word, plane in enumerate(part):
+                    extent.write(word * keys.count + start, plane)
             start += part.shape[1]
         self.spilled_bytes += size
         return extent

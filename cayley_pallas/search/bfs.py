@@ -1,5 +1,6 @@
 """Breadth-first search, one layer at a time, on any engine."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
@@ -103,6 +104,7 @@ def bfs_layers(
     driver = Driver(graph, starts, demand, method, engine, memory_limit, devices)
 
     def layers() -> Iterator[Layer]:
+        process_id = os.getpid()
         with suppress(GeneratorExit):
             keys = driver.take_newest()
             while keys.count:
@@ -112,7 +114,7 @@ def bfs_layers(
                 if driver.depth == last_depth:
                     break
                 keys = driver.advance(is_read)
-        if not sys.is_finalizing():
+        if not sys.is_finalizing() and process_id == os.getpid():  # A fork has no devices.
             driver.method.close()
 
     return layers()

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from cayley_pallas.errors import CheckpointError, FileError
-from cayley_pallas.files.paths import reading, write_text, writing
+from cayley_pallas.files.paths import reading, sync_folder, write_text, writing
 from cayley_pallas.runtime import disk
 
 CHECKPOINT_FORMAT = 2  # That of a sorted search is still 1, which earlier releases read.
@@ -59,15 +59,6 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _sync_names(folder: Path) -> None:
-    with suppress(OSError):  # Not every system can open or sync a folder.
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
 def digest(data: Any) -> str:
     return hashlib.sha256(
         json.dumps(data, sort_keys=True, separators=(",", ":")).encode()
@@ -110,10 +101,10 @@ def _version_of(contents: Any) -> int:
 
 def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
     """The commit itself: what it names is on disk before, and it is on disk afterwards."""
-    _sync_names(folder)
+    sync_folder(folder)
     manifest = {"kind": _KIND, "version": _version_of(contents), "sha256": digest(contents)}
     write_text(folder / MANIFEST, json.dumps({**manifest, "contents": contents}))
-    _sync_names(folder)
+    sync_folder(folder)
 
 
 def remove_all_but(folder: Path, runs: Collection[str]) -> None:

@@ -21,6 +21,7 @@ from cayley_pallas.method import Context, Demand, Method, Span
 from cayley_pallas.runtime.resources import check_method_name, resources_for
 from cayley_pallas.runtime.timing import Stopwatch
 from cayley_pallas.search.metrics import StepMetrics, step_metrics
+from cayley_pallas.search.outlook import Outlook
 from cayley_pallas.search.switch import Switch, obstacle
 from cayley_pallas.selfcheck.audit import Audit
 from cayley_pallas.selfcheck.total import TotalChecker
@@ -63,6 +64,7 @@ class Driver:
         self.method: Method = self._bitmap() if method == "bitmap" else SortedSearch(self.context)
         if self._switch:
             self.reason = self._switch.reason
+        self._outlook = Outlook(self.context)
         self._fallbacks: list[dict[str, str]] = []  # of a method that has been left
         self._newest: list[LayerKeys] = [self.first]
         # From several starts, nothing cheap says how many states there are.
@@ -153,6 +155,8 @@ class Driver:
             if self._switch:
                 self._switch.layers_are_read = is_read
                 self._switch_if_it_pays(self._switch)
+            if isinstance(self.method, SortedSearch):
+                self._outlook.look(self.sizes, self._states, self.may_switch)
             new, report = self.method.next_layer()
             spilled = self.spiller.spilled_bytes - self._spilled_bytes
             self._spilled_bytes += spilled

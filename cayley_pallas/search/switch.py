@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cayley_pallas.errors import CayleyPallasError, NoBitmapError
-from cayley_pallas.groups.chain import TooHard
+from cayley_pallas.groups.chain import MOST_ENTRIES, TooHard
 from cayley_pallas.groups.order import is_out_of_reach
 from cayley_pallas.method import Context
 from cayley_pallas.runtime.failures import first_line
@@ -30,6 +30,7 @@ _CANDIDATE_SECONDS, _WORD_SECONDS = 3e-9, 2e-9
 _STEP_SECONDS = 1e-9  # of group theory
 _READ_SECONDS = 5e-8  # to turn a bit into a sorted key
 _CANDIDATE_BYTES = 24
+_CHAIN_ENTRY_BYTES, _LEAST_CHAIN_BYTES = 12, 1 << 24
 _SHARE_FOR_A_SHAPE = 0.08  # of what the sorted search would still take
 _SLOWING = 8  # Growth slows, so a limit counts as none only if it lies this far past the end.
 _LOOKS_APART = 4
@@ -110,11 +111,11 @@ class Switch:
             )
         from cayley_pallas.bitmaps.frame import frame_of
 
+        steps, limit = self._sorted_seconds(found) / _STEP_SECONDS, _most_steps(context)
         try:
-            steps = self._sorted_seconds(found) / _STEP_SECONDS
-            return frame_of(space, context.first.to_numpy(), int(min(max(2 * steps, 1e7), 1e9)))
+            return frame_of(space, context.first.to_numpy(), int(min(max(2 * steps, 1e7), limit)))
         except TooHard:
-            self._next_look = _LOOKS_APART * work if steps < 1e9 else math.inf
+            self._next_look = _LOOKS_APART * work if steps < limit else math.inf
             self.reason = "its group is too hard to plan for in the time that the search took"
             return None
 
@@ -177,6 +178,13 @@ class Switch:
             return min(found + size * layers, most)
         more = size * math.expm1(min(layers * math.log(growth), 100)) * growth / (growth - 1)
         return min(found + more, most)
+
+
+def _most_steps(context: Context) -> float:
+    """A step of group theory may add an entry to a chain, which must keep to the memory limit."""
+    entries = max(context.resources.budget.work, _LEAST_CHAIN_BYTES) // _CHAIN_ENTRY_BYTES
+    degree = context.space.graph.central_state.size
+    return entries if min(degree**3 // 2, MOST_ENTRIES) > entries else 1e9
 
 
 def _growth(sizes: Sequence[int]) -> float:

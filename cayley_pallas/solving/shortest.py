@@ -99,7 +99,7 @@ class _Side:
     """A search from one end. Both ends have the same colours, and so the same packing."""
 
     def __init__(self, graph: Graph, origin: np.ndarray, engine: str) -> None:
-        self._driver = Driver(graph, origin[None], Demand(), "sorted", engine)
+        self._driver = Driver(graph, origin[None], Demand(watched=True), "sorted", engine)
         self.space = self._driver.space
         self.layers: list[np.ndarray] = [self._driver.first.to_numpy()]
 

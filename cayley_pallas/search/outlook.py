@@ -1,0 +1,105 @@
+"""Warns, soon after it starts, of a search that has no limit and little hope of finishing.
+
+It is only a warning: the estimate is rough, and the first layers may be all that is wanted.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from cayley_pallas.groups.order import count_within, most_states
+from cayley_pallas.keysets.spill_files import spilled_bytes
+from cayley_pallas.method import Context
+from cayley_pallas.runtime.disk import room_in, spill_folder
+from cayley_pallas.terminal import long_count, short_bytes
+
+_logger = logging.getLogger(__name__)
+# Work is in words of candidates. This much takes a few tenths of a second.
+_FIRST_LOOK, _LOOKS_APART = 1 << 25, 2
+_WORK_OF_A_STEP = 1 << 14  # however small it is
+_LAST_LOOK_WITHOUT_A_COUNT = 1 << 27
+_WORK_PER_PRODUCT, _MOST_PRODUCTS = 1 << 10, 1 << 18
+_BYTES_PER_PRODUCT, _FREE_BYTES = 1 << 11, 1 << 25  # of a stabiliser chain, at worst
+_NO_DEPTH, _NO_SIZE = 10**6, 10**12  # CayleyPy's defaults, which stand for no limit
+_ADVICE = (
+    "It goes on, and stops before the disk is full. To end it sooner, press Ctrl-C or give "
+    "max_diameter (--max-diameter)."
+)
+
+
+class Outlook:
+    """Of one sorted search. It goes by counts, and says nothing more than once."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, demand = context, context.demand
+        is_limited = (
+            demand.watched
+            or (demand.last_depth is not None and demand.last_depth < _NO_DEPTH)
+            or (demand.largest is not None and demand.largest < _NO_SIZE)
+        )
+        # Across hosts nothing spills, so a layer that is too large raises an error soon.
+        self._next_look = math.inf if is_limited or context.resources.in_lockstep else _FIRST_LOOK
+
+    def look(self, sizes: Sequence[int], found: int, may_switch: bool) -> None:
+        """Before the step after layers of these sizes, which sum to `found`."""
+        space, budget = self._context.space, self._context.resources.budget
+        work = found * len(space.graph.generators) * space.words + len(sizes) * _WORK_OF_A_STEP
+        if work < self._next_look:
+            return
+        self._next_look = math.inf
+        start = space.states_of(self._context.first.to_numpy()[:, :1])[0]
+        if (states := most_states(space.graph, start)) is None:
+            _logger.warning(
+                "Warning: this search has no limit, and its graph may be infinite. %s", _ADVICE
+            )
+            return
+        starts, room = self._context.first.count, self._room()
+        if self._bytes_for(states * starts, sizes, found) <= room:
+            return
+        affordable = max(budget.work, _FREE_BYTES) // _BYTES_PER_PRODUCT
+        products = min(work // _WORK_PER_PRODUCT, _MOST_PRODUCTS, affordable)
+        states = (exact := count_within(space.graph, start, products)) or states
+        # Several starts may lie in one orbit. But if more states have been found, they do not.
+        states *= 1 if exact and found < exact else starts
+        if (needed := self._bytes_for(states, sizes, found)) <= room:
+            return
+        as_bits = may_switch and states < 8 * budget.usable
+        grows_on = work >= _LAST_LOOK_WITHOUT_A_COUNT and sizes[-1] > max(sizes[:-1], default=0)
+        if as_bits or not (exact or grows_on):
+            self._next_look = _LOOKS_APART * work
+            return
+        _logger.warning(
+            "Warning: this search has no limit, and %s: its graph has %s states, which would "
+            "need about %s, but memory and disk have room for %s. %s",
+            "probably cannot finish" if exact else "may not fit",
+            "up to " * (not exact) + long_count(states),
+            short_bytes(needed),
+            short_bytes(int(room)),
+            _ADVICE,
+        )
+
+    def _room(self) -> float:
+        room = float(self._context.resources.budget.limit)
+        with suppress(OSError):  # Then nothing can be spilled.
+            room += spilled_bytes() + max(0, room_in(spill_folder(), spilled_bytes()))
+        return room
+
+    def _bytes_for(self, states: int, sizes: Sequence[int], found: int) -> int:
+        """For a step from a layer of the mean size, so it is rather too little than too much."""
+        space, demand = self._context.space, self._context.demand
+        layers = _depth_to_reach(states, sizes, found)
+        keeps_all = space.steps_to_undo is None or demand.stored is None
+        held = layers if keeps_all else min(layers, (space.steps_to_undo or 0) + 2)
+        candidates = len(space.graph.generators) // 2  # Those of one piece are distinct.
+        return 4 * space.words * states * (held + candidates) // layers
+
+
+def _depth_to_reach(states: int, sizes: Sequence[int], found: int) -> int:
+    """If the ball grew as a power of its radius. Most grow faster, and few slower."""
+    back = min(2, len(sizes) - 1)  # Sizes may alternate.
+    if not back or states <= found:
+        return len(sizes)
+    earlier = found - sum(sizes[-back:])
+    power = max(1.0, math.log(found / earlier) / math.log(len(sizes) / (len(sizes) - back)))
+    return int(len(sizes) * math.exp(min((math.log(states) - math.log(found)) / power, 600)))

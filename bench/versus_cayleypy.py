@@ -69,7 +69,9 @@ def _definition(graph: cp.Graph) -> Definition:
     return graph.generators.tolist(), graph.central_state.tolist()
 
 
-def _measure_here(library: str, graphs: list[Definition], depth: int | None, warm: bool) -> None:
+def _measure_here(
+    library: str, graphs: list[Definition], depth: int | None, warm: bool, method: str
+) -> None:
     """The body of a measuring process."""
     checks = []
     if library == PEER:
@@ -84,9 +86,9 @@ def _measure_here(library: str, graphs: list[Definition], depth: int | None, war
         def search(graphs: list[Definition]) -> list[list[int]]:
             built = [cp.Graph(*definition) for definition in graphs]
             if len(built) == 1:
-                results = [cp.bfs(built[0], max_diameter=depth)]
+                results = [cp.bfs(built[0], max_diameter=depth, method=method)]
             else:
-                results = cp.bfs_many(built, max_diameter=depth)
+                results = cp.bfs_many(built, max_diameter=depth, method=method)
             checks[:] = [result.metrics["checks"]["seconds"] for result in results]
             return [result.layer_sizes for result in results]
 
@@ -104,9 +106,10 @@ def measure(
     repeats: int,
     depth: int | None = None,
     warm: bool = True,
+    method: str = "auto",
 ) -> Measurement:
     """The quickest of `repeats` processes."""
-    job = [library, graphs, depth, warm]
+    job = [library, graphs, depth, warm, method]
     return min(Measurement(*answer_of([__file__, "--measure"], job)) for _ in range(repeats))
 
 
@@ -125,7 +128,7 @@ def side_by_side(
         sys.exit(f"{name}: the two libraries give different layer sizes")
     print(
         f"| {name} | {peer.seconds:.1f} | {ours.seconds:.2f} | {peer.seconds / ours.seconds:.0f}x "
-        f"| {peer.peak_mb:,.0f} | {ours.peak_mb:,.0f} |",
+        f"| {peer.peak_mb:,.0f} | {ours.peak_mb:,.0f} | {ours.check_seconds / ours.seconds:.1%} |",
         flush=True,
     )
     return ours, peer
@@ -156,20 +159,25 @@ def sweep(repeats: int) -> Iterator[Target]:
 
 def self_checks(repeats: int) -> Iterator[Target]:
     for name, (build, depth) in GRAPHS.items():
-        run = measure(OURS, [_definition(build())], repeats, depth)
+        run = measure(OURS, [_definition(build())], repeats, depth, method="sorted")
         share = run.check_seconds / run.seconds
-        yield Target(f"{name}, time in the self-checks", f"{share:.1%}", "3%", share <= 0.03)
+        yield Target(
+            f"{name}, sorted, time in the self-checks", f"{share:.1%}", "3%", share <= 0.03
+        )
 
 
 def lrx_12(repeats: int) -> Iterator[Target]:
-    runs = {n: measure(OURS, [_definition(cp.families.lrx(n))], repeats) for n in (11, 12)}
+    runs = {
+        n: measure(OURS, [_definition(cp.families.lrx(n))], repeats, method="sorted")
+        for n in (11, 12)
+    }
     if any(sum(run.layer_sizes[0]) != math.factorial(n) for n, run in runs.items()):
         sys.exit("lrx did not reach every permutation")
     seconds, peak, *_ = runs[12]
     ratio = seconds / 12 / runs[11].seconds
-    yield Target("lrx(12), peak memory", f"{peak:,.0f} MB", "4,000 MB", peak < 4000)
+    yield Target("lrx(12), sorted, peak memory", f"{peak:,.0f} MB", "4,000 MB", peak < 4000)
     measured = f"{ratio:.2f} ({seconds:.1f} s in all)"
-    yield Target("lrx(12), time for each state over lrx(11)'s", measured, "1.5", ratio <= 1.5)
+    yield Target("lrx(12), sorted, time a state over lrx(11)'s", measured, "1.5", ratio <= 1.5)
 
 
 def command_line(repeats: int) -> Iterator[Target]:
@@ -224,8 +232,8 @@ def main() -> int:
     if {"six", "sweep"} & set(args.only):
         if find_spec(PEER) is None:
             parser.error("the parts six and sweep need CayleyPy: pip install cayleypy")
-        print("| Graph | CayleyPy, s | Ours, s | Speed-up | CayleyPy, MB | Ours, MB |")
-        print("|---|--:|--:|--:|--:|--:|")
+        print("| Graph | CayleyPy, s | Ours, s | Speed-up | CayleyPy, MB | Ours, MB | Checks |")
+        print("|---|--:|--:|--:|--:|--:|--:|")
     fill_cache()
     targets = [target for part in args.only for target in PARTS[part](args.repeats)]
     print("\n| Target | Measured | Limit | Met |\n|---|---|---|---|")

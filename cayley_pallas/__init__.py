@@ -24,6 +24,7 @@ from cayley_pallas.solving.beam.search import BeamResult, beam_search
 from cayley_pallas.solving.lookup import distances, paths_to
 from cayley_pallas.solving.shortest import SearchLimitError, shortest_path
 from cayley_pallas.solving.table import DistanceTable, distance_table, load_table
+from cayley_pallas.solving.words import word
 
 __all__ = [
     "BeamResult",
@@ -53,6 +54,7 @@ __all__ = [
     "load_table",
     "paths_to",
     "shortest_path",
+    "word",
 ]
 
 

@@ -24,6 +24,10 @@ LAYERS = [
     {"cli"},
     {"__main__"},
 ]
+# Users find these as methods of a graph or a result, which import them when they are called.
+LATE = {
+    ("graphs", "graph"): {("groups", "membership")},
+}
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 
 
@@ -47,7 +51,10 @@ def imports_of(source, known):
 
 
 FILES = dict(modules())
-IMPORTS = {name: set(imports_of(path.read_text(), FILES)) for name, path in FILES.items()}
+IMPORTS = {
+    name: set(imports_of(path.read_text(), FILES)) - LATE.get(name, set())
+    for name, path in FILES.items()
+}
 
 
 def test_every_part_has_its_place():

@@ -5,10 +5,12 @@ from typing import Protocol
 import numpy as np
 
 from cayley_pallas.errors import EntryOverflowError, NoBitmapError
-from cayley_pallas.graphs import keys, matrices
+from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.packing import Fields, PermutationPacking, field_offsets
 from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.groups.chain import TooHard
 from cayley_pallas.groups.numbered import indices
+from cayley_pallas.groups.vectors import as_items, entries_of, orbit_of, permutations_of
 from cayley_pallas.runtime.native import entry_point
 
 MOST_POINTS = 4096  # A stabiliser chain grows with the square of this.
@@ -97,23 +99,22 @@ class Vectors:
         columns = self._columns(starts)
         if columns.shape[1] > 30:
             raise NoBitmapError("its states have more than 30 columns")
-        self._vectors = fresh = np.unique(_rows(columns))
-        while fresh.size and len(self._vectors) <= MOST_POINTS:
-            fresh = np.setdiff1d(self._moved(fresh), self._vectors)
-            self._vectors = np.sort(np.concatenate([self._vectors, fresh]))
-        if fresh.size:
+        moves, modulo = graph.generators, graph.modulo or 0
+        try:
+            self._vectors = orbit_of(as_items(columns), moves, modulo, MOST_POINTS)
+        except TooHard:
             raise NoBitmapError(
                 f"the columns of its states take more than {MOST_POINTS:,} values, the limit"
-            )
-        places = self._vectors.searchsorted(self._moved(self._vectors))
-        places = places.reshape(len(graph.generators), -1)
-        if (np.sort(places) != np.arange(places.shape[1])).any():
+            ) from None
+        except EntryOverflowError:
+            raise NoBitmapError("its entries grow beyond 64 bits") from None
+        if (places := permutations_of(self._vectors, moves, modulo)) is None:
             raise NoBitmapError("one of its matrices has no inverse")
         self.generators = np.argsort(places)
 
     def colours_of(self, some: np.ndarray) -> np.ndarray:
         columns = self._columns(some)
-        wanted = _rows(columns).reshape(columns.shape[:2])
+        wanted = as_items(columns).reshape(columns.shape[:2])
         places = np.minimum(self._vectors.searchsorted(wanted), len(self._vectors) - 1)
         colours = np.zeros((len(places), len(self._vectors)), np.int32)
         for column, place in enumerate(places.T):
@@ -123,27 +124,10 @@ class Vectors:
 
     def keys_of(self, colours: np.ndarray, places: np.ndarray, rest: np.ndarray) -> np.ndarray:
         holders = [(colours >> bit & 1).argmax() for bit in range(int(colours.max()).bit_length())]
-        columns = _entries(self._vectors)[places[:, holders]]
+        columns = entries_of(self._vectors)[places[:, holders]]
         return self._space.keys_of(columns.transpose(0, 2, 1))
 
     def _columns(self, some: np.ndarray) -> np.ndarray:
         """(count, columns, size)"""
         size, entries = self._space.graph.generators.shape[-1], self._space.graph.central_state.size
         return self._space.states_of(some).reshape(-1, size, entries // size).transpose(0, 2, 1)
-
-    def _moved(self, vectors: np.ndarray) -> np.ndarray:
-        graph = self._space.graph
-        try:
-            moved = matrices.multiply(graph.generators, _entries(vectors).T, graph.modulo or 0)
-        except EntryOverflowError:
-            raise NoBitmapError("its entries grow beyond 64 bits") from None
-        return _rows(moved.transpose(0, 2, 1))
-
-
-def _rows(vectors: np.ndarray) -> np.ndarray:
-    """Each vector as one item, which NumPy can sort."""
-    return np.ascontiguousarray(vectors, ">i8").view(f"V{8 * vectors.shape[-1]}").ravel()
-
-
-def _entries(rows: np.ndarray) -> np.ndarray:
-    return rows.view(">i8").reshape(len(rows), -1).astype(np.int64)

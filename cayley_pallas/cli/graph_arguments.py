@@ -12,8 +12,8 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.families.registry import FAMILIES, similar_families
 from cayley_pallas.files.load import load_problem
 from cayley_pallas.files.problem import Problem
-from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.labels import split_state
 
 _CYCLES = re.compile(r"\s*(?:([^=(]+?)\s*:?=\s*)?(\(.*)", re.DOTALL)
 _GROUP = re.compile(r"\s*Group\s*\(\s*(?:\[(.+)\]|(.+))\s*\);*\s*", re.DOTALL | re.IGNORECASE)
@@ -31,13 +31,22 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--central-state",
         metavar="STATE",
-        help="another central state: 0011, or 0,0,1,1, or a matrix such as [[1],[0]]",
+        help="another central state: 0011, or 0,0,1,1, or A;A;B;B, or a matrix such as [[1],[0]]",
     )
     group.add_argument("--puzzle", metavar="NAME", help="which of a file's graphs to take")
     group.add_argument(
         "--inverses",
         action=argparse.BooleanOptionalAction,
         help="add the missing inverses (default: only to GAP and Santa files)",
+    )
+
+
+def add_first_argument(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--first",
+        type=int,
+        choices=(0, 1),
+        help="the first point of an element's cycles (default: as in the generators' cycles, or 1)",
     )
 
 
@@ -101,15 +110,12 @@ def _typed_graph(words: list[str], state: Any) -> Graph:
 
 
 def parse_state(text: str) -> Any:
-    """A state as it is typed: digits, numbers with separators, or nested lists."""
+    """A state as it is typed: digits, numbers or letters with separators, or nested lists."""
     text = text.strip()
-    if text.isdecimal():
-        return checks.digits_as_labels(text)
     try:
-        if text.startswith("[["):
-            return json.loads(text)
-        return [int(word) for word in re.split(r"\s*[,;]\s*|\s+", text.strip("[]() "))]
+        return json.loads(text) if text.startswith("[[") else split_state(text)
     except (ValueError, RecursionError):
         raise InputError(
-            f"cannot read the state {text!r:.60}; write it as 0011, or 0,0,1,1, or [[1],[0]]"
+            f"cannot read the state {text!r:.60}; "
+            "write it as 0011, or 0,0,1,1, or A;A;B;B, or [[1],[0]]"
         ) from None

@@ -12,7 +12,8 @@ from cayley_pallas.cli.graph_arguments import graph_from_arguments
 from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.files.puzzles import Puzzle, canonical_id, read_puzzles
 from cayley_pallas.graphs import checks
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, in_numbers
+from cayley_pallas.graphs.labels import ONE_BASED, looks_one_based
 from cayley_pallas.solving.arguments import one_state
 
 _RANGE = re.compile(r"([0-9]{1,18})\s*(?:\.\.|-)\s*([0-9]{1,18})")
@@ -40,7 +41,13 @@ class Scramble:
         if wrong <= self.wildcards:
             return None
         allowed = f", and only {self.wildcards} may be" if self.wildcards else ""
-        return f"the path leaves {wrong} position{'s' * (wrong != 1)} wrong{allowed}"
+        return f"the path leaves {wrong} position{'s' * (wrong != 1)} wrong{allowed}{self.hint()}"
+
+    def hint(self) -> str:
+        """An ending for the message that there is no path."""
+        pairs = {"state": (self.start, self.target), "target": (self.target, self.start)}
+        odd = [name for name, pair in pairs.items() if looks_one_based(*pair)]
+        return f"; the {odd[0]} {ONE_BASED}" if odd and self.graph.modulo is None else ""
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,7 @@ def _scramble(puzzle: Puzzle, graph: Graph) -> Scramble:
 
 def shaped_state(graph: Graph, labels: object, name: str) -> np.ndarray:
     """Checks a state, which for matrices may be written out row by row."""
-    state = checks.integer_array(labels, name)
+    state = checks.integer_array(in_numbers(graph, labels, name), name)
     if state.shape == (graph.central_state.size,):
         state = state.reshape(graph.central_state.shape)
     return one_state(graph, state, name)

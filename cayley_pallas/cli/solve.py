@@ -1,27 +1,33 @@
 """`cayley-pallas solve`: finds a path for one state, or for a file of them."""
 
 import argparse
-import json
 import os
 from typing import Any
 
-from cayley_pallas.cli.graph_arguments import add_graph_arguments, graph_from_arguments, parse_state
+from cayley_pallas.cli.graph_arguments import add_first_argument, add_graph_arguments
 from cayley_pallas.cli.puzzle_arguments import (
     Scramble,
     add_puzzle_arguments,
     puzzles_from_arguments,
-    shaped_state,
 )
+from cayley_pallas.cli.solve_one import move_count, solve_element, solve_state
 from cayley_pallas.cli.solver import Solver, add_solver_arguments
 from cayley_pallas.cli.submission_log import SubmissionLog
-from cayley_pallas.errors import CayleyPallasError, InputError
-from cayley_pallas.graphs.checks import whole_number
+from cayley_pallas.errors import InputError
 from cayley_pallas.runtime.signals import interruptible
 from cayley_pallas.terminal import printable
 
+# The options that mean nothing with each kind of task.
+_MEANINGLESS = {
+    "state": ("first", "ids", "output"),
+    "scramble": ("first", "ids", "output"),
+    "element": ("target", "wildcards", "central_state", "ids", "output"),
+    "puzzles": ("first", "target", "wildcards", "json"),
+}
 _EXAMPLES = """examples:
   cayley-pallas solve pancake 8 --state 3,1,4,0,7,5,2,6
   cayley-pallas solve rubik_cube 3 QTM --scramble "f0.r0.d2'.r2"
+  cayley-pallas solve 'a=(1,2,3,4)' 'b=(3,4,5)' --element '(1,2,4)(3,5)'
   cayley-pallas solve puzzle_info.json --puzzles test.csv --output submission.csv
   cayley-pallas solve puzzle_info.csv --puzzles puzzles.csv --puzzle cube_2/2/2 --output mine.csv"""
 
@@ -39,6 +45,11 @@ def register(subparsers: Any) -> None:
     one = parser.add_argument_group("one state")
     one.add_argument("--state", help="the state to solve, written as for --central-state")
     one.add_argument("--scramble", metavar="MOVES", help="or the moves from the target to it")
+    one.add_argument(
+        "--element",
+        help="or a group element, as cycles or images, to write as a product of the generators",
+    )
+    add_first_argument(one)
     one.add_argument("--target", metavar="STATE", help="default: the central state")
     one.add_argument("--wildcards", type=int, metavar="N", help="allow N wrong positions")
     one.add_argument("--json", action="store_true", default=None, help="print JSON")
@@ -50,37 +61,13 @@ def register(subparsers: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    given = [name for name in ("state", "scramble", "puzzles") if vars(options)[name] is not None]
+    given = [name for name in _MEANINGLESS if vars(options)[name] is not None]
     if len(given) != 1:
-        raise InputError("give exactly one of --state, --scramble and --puzzles")
-    many = options.puzzles is not None
-    for name in ("target", "wildcards", "json") if many else ("ids", "output"):
+        raise InputError("give exactly one of --state, --scramble and --puzzles, or --element")
+    for name in _MEANINGLESS[given[0]]:
         if vars(options)[name] is not None:
-            raise InputError(f"--{name} means nothing with --{given[0]}")
-    return _solve_file(options) if many else _solve_one(options)
-
-
-def _solve_one(options: argparse.Namespace) -> int:
-    graph = graph_from_arguments(options)
-    target = graph.central_state
-    if options.target is not None:
-        target = shaped_state(graph, parse_state(options.target), "--target")
-    if options.state is not None:
-        start = shaped_state(graph, parse_state(options.state), "--state")
-    else:
-        start = graph.apply_path(target, options.scramble.replace(".", " ").split())
-    scramble = Scramble(graph, start, target, whole_number(options.wildcards or 0, "--wildcards"))
-    answer = Solver(options, [scramble]).solve(scramble)
-    moves = None if answer.path is None else [graph.names[move] for move in answer.path]
-    if options.json:
-        found = {"found": moves is not None, "path": answer.path, "moves": moves}
-        shortest = answer.shortest and moves is not None
-        print(json.dumps(found | {"shortest": shortest, "note": answer.note}))
-    elif moves is None:
-        raise CayleyPallasError(answer.note)
-    else:
-        print(printable(".".join(moves)), f"{_moves(len(moves))} ({answer.note})", sep="\n")
-    return int(moves is None)
+            raise InputError(f"--{name.replace('_', '-')} means nothing with --{given[0]}")
+    return {"puzzles": _solve_file, "element": solve_element}.get(given[0], solve_state)(options)
 
 
 def _solve_file(options: argparse.Namespace) -> int:
@@ -104,7 +91,7 @@ def _solve_file(options: argparse.Namespace) -> int:
         print(f"{skipped} skipped, having been tried with these settings before")
     lengths = [len(log.paths[key]) for key in puzzles.chosen if key in log.paths]
     solved = f"{len(lengths)} of {len(puzzles.chosen)} puzzles solved"
-    print(printable(f"{options.output}: {solved}, in {_moves(sum(lengths))}"))
+    print(printable(f"{options.output}: {solved}, in {move_count(sum(lengths))}"))
     return int(len(lengths) < len(puzzles.chosen))
 
 
@@ -115,11 +102,7 @@ def _attempt(
     answer = solver.solve(scramble, shorter_than=old)
     moves = None if answer.path is None else [scramble.graph.names[i] for i in answer.path]
     if log.record(key, fingerprint, moves):
-        outcome = _moves(len(log.paths[key])) + ("" if old is None else f", down from {old}")
+        outcome = move_count(len(log.paths[key])) + ("" if old is None else f", down from {old}")
     else:
-        outcome = "not solved" if old is None else f"still {_moves(old)}"
+        outcome = "not solved" if old is None else f"still {move_count(old)}"
     print(f"puzzle {key}: {outcome} ({answer.note})", flush=True)
-
-
-def _moves(count: int) -> str:
-    return f"{count} move{'s' * (count != 1)}"

@@ -27,6 +27,7 @@ from cayley_pallas.solving.tracing import has_inverses, moves_until_near
 
 # What an exact search, or a ball, may take unless it is asked for: about a second.
 _CHEAP_STATES, _CHEAP_BYTES = 5_000_000, 2**29
+_NO_PATH = "no path leads from the start to the target"
 _BEAM_OPTIONS = {"model": None, "beam_width": 1000, "max_steps": 1000, "history": 4, "ball": None}
 
 
@@ -93,6 +94,8 @@ class Solver:
     def solve(self, scramble: Scramble, shorter_than: int | None = None) -> Answer:
         if shorter_than == 0:
             return Answer(None, "no path is shorter", shortest=True)
+        if not scramble.wildcards and (hint := scramble.hint()):
+            return Answer(None, _NO_PATH + hint, shortest=True)
         longest = None if shorter_than is None else shorter_than - 1
         if self._settings.method == "beam":
             return self._by_beam(scramble, longest)
@@ -124,7 +127,7 @@ class Solver:
                 return Answer(None, "no path is shorter", shortest=True)
             return Answer(None, str(error))
         if path is None:
-            return Answer(None, "no path leads from the start to the target", proof)
+            return Answer(None, _NO_PATH, proof)
         path = path[: moves_until_near(graph, start, path, target, scramble.wildcards)]
         return Answer(path, "shortest" if proof else "exact search, cut at the wildcards", proof)
 

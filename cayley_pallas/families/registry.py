@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ParamSpec
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs.checks import frozen_rows
+from cayley_pallas.graphs.checks import frozen_rows, is_integer
 from cayley_pallas.graphs.graph import Graph, retitled
 from cayley_pallas.graphs.limits import check_size
 
@@ -46,9 +46,11 @@ def family(build: Callable[_Arguments, Graph]) -> Callable[_Arguments, Graph]:
 
 
 def _plain(value: Any, parameter: inspect.Parameter, family_name: str) -> Any:
-    """Checks an argument against its annotation, and turns NumPy's scalars into Python's."""
+    """Checks an argument against its annotation, and turns others' scalars into Python's."""
     if getattr(value, "shape", None) == ():
         value = value.item()
+    if is_integer(value):
+        value = int(value)
     wanted = {int: "an integer", bool: "True or False", str: "a string"}.get(parameter.annotation)
     if wanted and type(value) is not parameter.annotation:
         raise InputError(f"{family_name}: {parameter.name} must be {wanted}; got {value!r:.60}")

@@ -12,7 +12,7 @@ from cayley_pallas.files.problem import Problem
 from cayley_pallas.files.tables import column_name
 from cayley_pallas.files.text import line_at, line_error
 from cayley_pallas.graphs import checks
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, checked_states
 from cayley_pallas.graphs.limits import MAX_ENTRIES, MAX_NESTING, check_size
 
 _KEYS = ("generators", "matrices", "modulo", "central_state", "names")
@@ -129,5 +129,5 @@ def _problem(fields: dict[str, Any]) -> Problem:
         graph = Graph(moves, state, names, title=title)
     starts = fields.get("start_states")
     if starts is not None:
-        starts = checks.states(starts, graph.central_state.shape, "start_states")
+        starts = checked_states(graph, starts, "start_states")
     return Problem(graph, starts, checks.count_or_none(fields.get("max_diameter"), "max_diameter"))

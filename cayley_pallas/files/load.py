@@ -11,7 +11,7 @@ from cayley_pallas.files.paths import AnyPath, as_path
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.files.santa import parse_santa
 from cayley_pallas.files.text import read_text
-from cayley_pallas.graphs.graph import Graph, retitled
+from cayley_pallas.graphs.graph import Graph, retitled, with_notation
 
 _SIGNS = (
     ("json", re.compile(r"\A\s*(?:\[\s*)*+\{")),
@@ -55,6 +55,6 @@ def load_problem(path: AnyPath, puzzle: str | None, add_inverses: bool | None) -
         problem = parse_json(text, path, puzzle)
     else:
         choose_puzzle([name.stem], puzzle, path)
-        problem = Problem(parse_gap(text, path))
+        problem = Problem(with_notation(parse_gap(text, path), first=1))
     graph = problem.graph.with_inverses() if add_inverses else problem.graph
     return replace(problem, graph=retitled(graph, problem.graph.title or name.stem))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.tables import Row, read_table
+from cayley_pallas.graphs.labels import are_letters
 
 _KAGGLE = ("initial_state_id", "initial_state")
 _SANTA = ("id", "puzzle_type", "solution_state", "initial_state", "num_wildcards")
@@ -22,7 +23,7 @@ class Puzzle:
 
     id: str
     row: Row
-    start: list[int]
+    start: list[int] | list[str]
     kind: str | None = None  # Santa's puzzle_type.
     target: list[int] | None = None  # None stands for the graph's central state.
     wildcards: int = 0
@@ -55,7 +56,8 @@ def canonical_id(text: str) -> str | None:
 
 
 def _kaggle_puzzle(key: str, row: Row) -> Puzzle:
-    labels = _labels(row, "initial_state")
+    if are_letters(labels := _labels(row, "initial_state")):
+        return Puzzle(key, row, labels)
     return Puzzle(key, row, [_whole(row, "each label of initial_state", word) for word in labels])
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.graphs import checks
-from cayley_pallas.graphs.graph import Graph, build_graph
+from cayley_pallas.graphs.graph import Graph, build_graph, notation_of, with_notation
+from cayley_pallas.graphs.notation import Notation, checked_first
 from cayley_pallas.graphs.packing import MatrixPacking, Packing, PermutationPacking
 
 Record = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -23,18 +24,28 @@ def graph_fingerprint(graph: Graph) -> str:
 
 
 def graph_record(graph: Graph) -> Record:
-    data = {
+    data: dict[str, Any] = {
         "central_state": graph.central_state.tolist(),  # Labels may be of any size.
         "names": graph.names,
         "modulo": graph.modulo,
         "title": graph.title,
     }
+    if (notation := notation_of(graph)) != Notation():
+        data["notation"] = vars(notation)
     return data, {"generators": graph.generators}
 
 
 def graph_from_record(data: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Graph:
-    return build_graph(
+    graph = build_graph(
         arrays["generators"], data["central_state"], data["names"], data["modulo"], data["title"]
+    )
+    if (notation := data.get("notation")) is None:
+        return graph
+    return with_notation(
+        graph,
+        first=checked_first(notation["first"]),
+        letters=tuple(map(str, notation["letters"])),
+        inverses_added=bool(notation["inverses_added"]),
     )
 
 

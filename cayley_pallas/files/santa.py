@@ -9,7 +9,7 @@ from cayley_pallas.files.choice import choose_puzzle
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.tables import Row, parse_table
 from cayley_pallas.graphs import checks
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, with_notation
 from cayley_pallas.graphs.limits import check_size
 
 # One entry of a Python dict literal. Word processors curl its quotes.
@@ -39,7 +39,8 @@ def parse_santa(text: str, path: AnyPath, puzzle: str | None, add_inverses: bool
     if add_inverses:
         for move, inverse in zip(list(moves), np.argsort(generators, axis=1), strict=True):
             moves.setdefault(move[1:] if move.startswith("-") else f"-{move}", inverse)
-    return Graph(np.array(list(moves.values())), names=list(moves), title=name)
+    graph = Graph(np.array(list(moves.values())), names=list(moves), title=name)
+    return with_notation(graph, inverses_added=len(moves) > len(generators))
 
 
 def _moves(cell: str) -> dict[str, np.ndarray]:

@@ -146,10 +146,6 @@ def _flaw(row: list[int]) -> str:
     return f"{entry} at position {position} is out of range"
 
 
-def digits_as_labels(value: Any) -> Any:
-    return list(map(int, value)) if isinstance(value, str) and value.isdecimal() else value
-
-
 def state(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
     """Checks one state of the given shape."""
     array = integer_array(value, name)
@@ -237,25 +233,3 @@ def generator_names(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
             raise InputError(f"names[{i}] repeats the name {name!r}")
         seen.add(name)
     return tuple(map(str, names))
-
-
-def path(moves: Any, names: Sequence[str]) -> list[int]:
-    """Checks moves that are given by index or by name, and returns their indices."""
-    if hasattr(moves, "__array__"):
-        moves = np.asarray(moves).tolist()
-    if isinstance(moves, str | bytes) or not isinstance(moves, Iterable):
-        raise InputError(f"path must be a list of generator indices or names; got {moves!r:.60}")
-    index_of = {name: index for index, name in enumerate(names)}
-    indices = []
-    for step, move in enumerate(moves):
-        if isinstance(move, str) and move in index_of:
-            indices.append(index_of[move])
-        elif is_integer(move) and 0 <= int(move) < len(names):
-            indices.append(int(move))
-        else:
-            known = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
-            raise InputError(
-                f"path[{step}] is {move!r:.60}, which is neither an index from 0 to "
-                f"{len(names) - 1} nor the name of a generator ({known})"
-            )
-    return indices

@@ -76,8 +76,16 @@ def from_cycles(degree: int, cycles: Iterable[Sequence[int]], first: int = 0) ->
     return permutation
 
 
-def parse_generators(texts: Sequence[str], degree: int | None, first: int | None) -> np.ndarray:
-    """Reads one permutation from each text. None stands for whatever the texts imply."""
+def first_point(points: set[int], first: int | None) -> int:
+    if first and 0 in points:
+        raise InputError("a cycle holds the point 0, but points count from 1")
+    return int(0 not in points) if first is None else first
+
+
+def parse_generators(
+    texts: Sequence[str], degree: int | None, first: int | None
+) -> tuple[np.ndarray, int]:
+    """One permutation from each text, and the first point. None stands for what the texts imply."""
     generators = []
     for i, text in enumerate(texts):
         if not isinstance(text, str):
@@ -87,10 +95,7 @@ def parse_generators(texts: Sequence[str], degree: int | None, first: int | None
         except CycleError as error:
             raise InputError(f"generators[{i}]: {error}") from None
     points = points_of(generators)
-    if first is None:
-        first = 0 if 0 in points else 1
-    if first and 0 in points:
-        raise InputError("a cycle holds the point 0, but points count from 1")
+    first = first_point(points, first)
     needed = max(points, default=first) + 1 - first
     if degree is not None and degree < needed:
         raise InputError(
@@ -99,9 +104,21 @@ def parse_generators(texts: Sequence[str], degree: int | None, first: int | None
         )
     degree = degree or needed
     check_size(len(generators), degree)
-    return frozen_rows(
-        (from_cycles(degree, cycles, first) for cycles in generators), len(generators), degree
-    )
+    rows = (from_cycles(degree, cycles, first) for cycles in generators)
+    return frozen_rows(rows, len(generators), degree), first
+
+
+def cycles_of(permutation: np.ndarray, first: int) -> Cycles:
+    """As GAP prints them: each from its least point, and with no fixed points."""
+    images, cycles = dict(enumerate((permutation + first).tolist(), first)), []
+    for point in list(images):
+        cycle = []
+        while point in images:
+            cycle.append(point)
+            point = images.pop(point)
+        if len(cycle) > 1:
+            cycles.append(cycle)
+    return cycles or [[]]
 
 
 def cycle_text(cycles: Iterable[Iterable[int]], separator: str = ",") -> str:

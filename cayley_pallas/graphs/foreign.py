@@ -1,4 +1,4 @@
-"""Takes CayleyPy's graphs by their attributes, so that neither it nor torch is imported."""
+"""Takes CayleyPy's graphs and SymPy's groups by their attributes, so that neither is imported."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.errors import InputError
+from cayley_pallas.graphs import sympy_values
 from cayley_pallas.graphs.graph import Graph
 
 _DEFINITION = ("generators_permutations", "generators_matrices", "generator_names", "central_state")
 
 
 def as_graph(graph: Any, name: str = "graph") -> Graph:
-    """A `Graph` as it is, or the graph of a `CayleyGraphDef` or a `CayleyGraph`."""
+    """A `Graph` as it is, or the graph of a `CayleyGraphDef`, a `CayleyGraph` or a SymPy group."""
     if isinstance(graph, Graph):
         return graph
+    if sympy_values.is_group(graph):
+        return Graph(graph)
     definition = getattr(graph, "definition", graph)
     if not all(hasattr(definition, attribute) for attribute in _DEFINITION):
         raise InputError(
-            f"{name} must be a cayley_pallas.Graph, or CayleyPy's CayleyGraphDef or CayleyGraph; "
-            f"got {type(graph).__name__}"
+            f"{name} must be a cayley_pallas.Graph, or CayleyPy's CayleyGraphDef or CayleyGraph, "
+            f"or SymPy's PermutationGroup; got {type(graph).__name__}"
         )
     names, title = _distinct(definition.generator_names), str(definition.name or "")
     if not (matrices := definition.generators_matrices):

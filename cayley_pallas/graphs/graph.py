@@ -4,16 +4,21 @@ import copy
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs import checks, cycles, matrices
+from cayley_pallas.graphs import checks, labels, matrices
+from cayley_pallas.graphs.cycles import cycle_text, cycles_of
+from cayley_pallas.graphs.elements import Element, read_element
+from cayley_pallas.graphs.generators import as_images, from_texts, length_of
 from cayley_pallas.graphs.limits import row_chunks
+from cayley_pallas.graphs.notation import Notation, checked_first
 from cayley_pallas.graphs.packing import position_orbits
+from cayley_pallas.graphs.paths import path_indices, word_as_path
 
 # Beyond this order, a window of earlier layers saves a search nothing worth the powers.
 _MAX_MATRIX_ORDER = 64
@@ -26,10 +31,10 @@ class Graph:
     Graphs are immutable. Two are equal if their generators, names and central states are.
 
     Args:
-        generators: Permutations of `0..n-1`, or text as `from_cycles` takes it; in a list,
-            or in a dict by name. They need not be closed under inverses.
-        central_state: `n` integer labels, which may repeat, or a string of digits such as
-            "0011". The default is `0..n-1`.
+        generators: Permutations of `0..n-1`, SymPy's, or text as `from_cycles` takes it; in a
+            list, in a dict by name, or as a SymPy group. They need not be closed under inverses.
+        central_state: `n` integers or letters, which may repeat; in a list, or as text such as
+            "0011" or "A;A;B;B". The default is `0..n-1`.
         names: One distinct name for each generator. The default is `g0`, `g1`, ...
         title: What tables and plots call the graph.
 
@@ -53,14 +58,15 @@ class Graph:
     ) -> None:
         keyed = isinstance(generators, Mapping)
         generators, names = checks.named(generators, names)
-        central_state = checks.digits_as_labels(central_state)
-        if isinstance(generators, Sequence) and generators and isinstance(generators[0], str):
-            generators = _parse(generators, central_state, None, None)
+        central_state, letters = labels.with_own_letters(central_state)
+        generators, first = as_images(generators, central_state)
         moves = checks.permutations(generators, names if keyed else None)
         centre = np.arange(moves.shape[1], dtype=np.int64)
         if central_state is not None:
+            central_state = labels.as_numbers(central_state, centre, (), "central_state")
             centre = checks.state(central_state, centre.shape, "central_state")
         self._define(moves, centre, names, None, title)
+        vars(self)["_notation"] = Notation(first, letters)
 
     @classmethod
     def from_cycles(
@@ -81,11 +87,10 @@ class Graph:
             first: The first point, 0 or 1. The default is 1, unless a cycle holds a 0.
         """
         texts, names = checks.named(generators, names)
-        central_state = checks.digits_as_labels(central_state)
-        if first is not None and not (checks.is_integer(first) and first in (0, 1)):
-            raise InputError(f"first must be 0, 1 or None; got {first!r}")
-        degree = checks.count_or_none(degree, "degree", least=1)
-        return cls(_parse(texts, central_state, degree, first), central_state, names, title=title)
+        first, degree = checked_first(first), checks.count_or_none(degree, "degree", least=1)
+        degree = degree or length_of(labels.with_own_letters(central_state)[0])
+        moves, first = from_texts(texts, degree, first)
+        return with_notation(cls(moves, central_state, names, title=title), first=first)
 
     @classmethod
     def from_matrices(
@@ -138,6 +143,8 @@ class Graph:
     def with_central_state(self, central_state: Any) -> "Graph":
         """The same generators, with another state for searches to start from."""
         graph = build_graph(self.generators, central_state, self.names, self.modulo, self.title)
+        mine = notation_of(self)
+        vars(graph)["_notation"] = replace(mine, letters=notation_of(graph).letters or mine.letters)
         if not self.title or graph == self:
             return graph
         # The growth differs, so tables and plots must not show it under the same title.
@@ -162,7 +169,7 @@ class Graph:
         if len(moves) == len(self.names):
             return self
         title = self.title and f"{self.title} with inverses"
-        return self._with_moves(moves, list(names), title)
+        return with_notation(self._with_moves(moves, list(names), title), inverses_added=True)
 
     def inverted(self) -> "Graph":
         """The graph with every edge reversed: generator i becomes its inverse.
@@ -177,9 +184,105 @@ class Graph:
             self._all_inverses(), names, self.title and f"{self.title} inverted"
         )
 
+    def with_generators(self, chosen: Iterable[int | str]) -> "Graph":
+        """The graph on some of the generators, which are given by name or by index."""
+        if isinstance(chosen, set | frozenset):
+            indices = sorted(path_indices(chosen, self.names, "generators"))
+        else:
+            indices = list(dict.fromkeys(path_indices(chosen, self.names, "generators")))
+        if not indices:
+            raise InputError("choose at least one generator")
+        names = [self.names[index] for index in indices]
+        listed = ", ".join(names) if len(names) <= 8 else f"{len(names):,} of its generators"
+        graph = self._with_moves(
+            (self.generators[index] for index in indices),
+            names,
+            self.title and f"{self.title} by {listed}",
+        )
+        return with_notation(graph, inverses_added=False)
+
+    def orbits(self, *, first: int | None = None) -> list[list[int]]:
+        """The sets of points among which the generators move each point.
+
+        Args:
+            first: The first point, 0 or 1. The default is that of the generators' cycles, and 0 if
+                they had none, so that a point is a position in a state.
+        """
+        _check_permutations(self, "orbits of points")
+        roots = position_orbits(self.generators)
+        points = np.argsort(roots, kind="stable") + _first_of(self, first, default=0)
+        return [
+            orbit.tolist() for orbit in np.split(points, np.unique_counts(roots)[1].cumsum())[:-1]
+        ]
+
+    def on_orbit(self, points: int | Sequence[int], *, first: int | None = None) -> "Graph":
+        """The graph restricted to the orbit of a point, or to the orbits of several.
+
+        Points count as in `orbits`. Those that are left are renumbered in their order.
+        """
+        _check_permutations(self, "orbits of points")
+        roots, first = position_orbits(self.generators), _first_of(self, first, default=0)
+        given = checks.integer_array(points, "points").ravel()
+        if not given.size or given.min() < first or given.max() >= len(roots) + first:
+            raise InputError(
+                f"give points from {first} to {len(roots) - 1 + first}; got {points!r:.60}"
+            )
+        wanted = np.unique(roots[given - first])
+        kept = np.isin(roots, wanted)
+        listed = ", ".join(map(str, (wanted + first).tolist()))
+        title = self.title and f"{self.title}, orbit{'s' * (len(wanted) > 1)} of {listed:.40}"
+        moves = (np.cumsum(kept) - 1)[self.generators[:, kept]]
+        graph = Graph(moves, self.central_state[kept], self.names, title=title)
+        return with_notation(graph, **vars(notation_of(self)))
+
+    def order(self) -> int:
+        """The exact order of the group that the generators generate, whatever the central state.
+
+        Raises:
+            InputError: The matrices make no finite group, or it is beyond the limits.
+        """
+        from cayley_pallas.groups.membership import generated
+
+        return generated(self).order
+
+    def contains(self, element: Any, *, first: int | None = None) -> bool:
+        """Tells if an element, in any form that `word` takes, is in that group. So does `in`."""
+        from cayley_pallas.groups.membership import generated
+
+        images = checked_element(self, element, first).images
+        return images is not None and generated(self).contains(images)
+
+    __contains__ = contains
+
+    def product(self, word: Iterable[int | str]) -> np.ndarray:
+        """The element that generators multiply to, from left to right as in GAP and SymPy.
+
+        Args:
+            word: Their names or indices, or text such as "a*b".
+
+        Returns:
+            Its images, counted from 0, or its matrix.
+        """
+        return on_elements(self).apply_path(identity_of(self), word_as_path(word, self.names))
+
+    def cycles(self, element: Any, *, first: int | None = None) -> str:
+        """An element, in any form that `word` takes, in cycle notation.
+
+        Args:
+            first: The first point, 0 or 1. The default is that of the generators' cycles, or 1.
+        """
+        _check_permutations(self, "cycles")
+        images, first = checked_element(self, element, first)
+        if images is None:
+            raise InputError(
+                f"element moves a point beyond the {self.central_state.size:,} there are"
+            )
+        return cycle_text(cycles_of(images, first))
+
     def _with_moves(self, moves: Iterable[np.ndarray], names: list[str], title: str) -> "Graph":
         array = checks.frozen_rows(moves, len(names), *self.generators.shape[1:])
-        return build_graph(array, self.central_state, names, self.modulo, title)
+        graph = build_graph(array, self.central_state, names, self.modulo, title)
+        return with_notation(graph, **vars(notation_of(self)))
 
     def _all_inverses(self) -> Iterator[np.ndarray]:
         for name, inverse in zip(self.names, _each_inverse(self), strict=True):
@@ -198,15 +301,16 @@ class Graph:
 
         Args:
             states: One state or a list of states. The result has the same shape.
+            path: A list, or text such as "a.b". The word "b*a" stands for the same path.
 
         Raises:
             EntryOverflowError: An entry of an integer matrix would not fit in 64 bits.
         """
-        given = checks.integer_array(states, "states")
+        given = checks.integer_array(in_numbers(self, states, "states"), "states")
         batch = checks.states(given, self.central_state.shape, "states")
         if self.modulo is not None:
             batch = checks.residues(batch, self.modulo, "states")
-        for index in checks.path(path, self.names):
+        for index in path_indices(path, self.names):
             batch = apply_generator(self, index, batch)
         return batch.reshape(given.shape)
 
@@ -225,21 +329,14 @@ class Graph:
         return f"Graph({describe(self)})"
 
 
-def _parse(texts: Any, central_state: Any, degree: int | None, first: int | None) -> np.ndarray:
-    if isinstance(texts, str) or not isinstance(texts, Sequence):
-        raise InputError(
-            f"generators must be a list such as ['(1,2,3)', '(1,2)']; got {texts!r:.60}"
-        )
-    if degree is None and central_state is not None:
-        degree = checks.integer_array(central_state, "central_state").size
-    return cycles.parse_generators(texts, degree, first)
-
-
 def _state_in_a_title(state: np.ndarray) -> str:
-    text = str(state.tolist()).replace(" ", "")
-    if state.ndim == 1:
-        text = text[1:-1].replace(",", "") if len(text) == 2 * len(state) + 1 else text[1:-1]
+    text = labels.state_text(state)
     return text if len(text) <= 40 else "another state"
+
+
+def _check_permutations(graph: Graph, what: str) -> None:
+    if graph.modulo is not None:
+        raise InputError(f"only permutations have {what}, but this is a graph of matrices")
 
 
 def _inverse_name(name: str) -> str:
@@ -267,6 +364,66 @@ def retitled(graph: Graph, title: str) -> Graph:
     return twin
 
 
+def notation_of(graph: Graph) -> Notation:
+    return vars(graph).get("_notation", Notation())
+
+
+def with_notation(graph: Graph, **changes: Any) -> Graph:
+    twin = copy.copy(graph)
+    vars(twin)["_notation"] = replace(notation_of(graph), **changes)
+    return twin
+
+
+def first_printed(graph: Graph, first: Any = None) -> int:
+    """The first point of the cycles that we print."""
+    return _first_of(graph, first, default=1)
+
+
+def _first_of(graph: Graph, first: Any, default: Any) -> Any:
+    choices = checked_first(first), notation_of(graph).first
+    return next((choice for choice in choices if choice is not None), default)
+
+
+def in_numbers(graph: Graph, states: Any, name: str) -> Any:
+    """One state or several, as a user gives them, with any text read. They are not yet checked."""
+    return labels.as_numbers(states, graph.central_state, notation_of(graph).letters, name)
+
+
+def checked_state(graph: Graph, state: Any, name: str) -> np.ndarray:
+    return checks.state(in_numbers(graph, state, name), graph.central_state.shape, name)
+
+
+def checked_states(graph: Graph, states: Any, name: str) -> np.ndarray:
+    """One state or a list of them, as a batch of at least one."""
+    return checks.states(in_numbers(graph, states, name), graph.central_state.shape, name)
+
+
+def checked_element(graph: Graph, element: Any, first: Any) -> Element:
+    first, size = _first_of(graph, first, default=None), graph.generators.shape[1]
+    if graph.modulo is None:
+        return read_element(element, size, first)
+    matrix = checks.integer_array(element, "element")
+    if matrix.shape != (size, size):
+        raise InputError(
+            f"element must be a {size}x{size} matrix, but it {checks.describe_shape(matrix.shape)}"
+        )
+    return Element(checks.residues(matrix, graph.modulo, "element"), 1)
+
+
+def identity_of(graph: Graph) -> np.ndarray:
+    size = graph.generators.shape[1]
+    if graph.modulo is None:
+        return np.arange(size, dtype=np.int64)
+    return matrices.reduced(np.eye(size, dtype=np.int64), graph.modulo)
+
+
+def on_elements(graph: Graph) -> Graph:
+    """The graph whose states are the group's elements."""
+    twin = copy.copy(graph)
+    vars(twin)["central_state"] = identity_of(graph)
+    return twin
+
+
 def describe(graph: Graph) -> str:
     """The title and the kind of a graph, in a few words."""
     count, size = graph.generators.shape[:2]
@@ -276,6 +433,13 @@ def describe(graph: Graph) -> str:
         ring = f"modulo {graph.modulo}" if graph.modulo else "over the integers"
         kind = f"{count:,} {'matrix' if count == 1 else 'matrices'} of size {size}x{size} {ring}"
     return f"{graph.title}: {kind}" if graph.title else kind
+
+
+def remark(graph: Graph) -> str:
+    """What explains a distance that differs from the one expected; often nothing."""
+    if not graph.inverse_closed:
+        return "the graph is directed, as not every generator's inverse is a generator"
+    return "inverses added to the generators" * notation_of(graph).inverses_added
 
 
 def apply_generator(graph: Graph, index: int, states: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ def times_inverse(values: np.ndarray, permutation: np.ndarray) -> np.ndarray:
     return result
 
 
-def _random_elements(generators: np.ndarray, effort: Effort) -> Iterator[np.ndarray]:
+def random_elements(generators: np.ndarray, effort: Effort) -> Iterator[np.ndarray]:
     """Product replacement, with an accumulator. A quick count stirs less between two elements."""
     uniform = random.Random(0).random
     size = max(4 if effort.is_limited else 10, len(generators))
@@ -106,7 +106,7 @@ def stabiliser_chain(generators: np.ndarray, most: int, effort: Effort) -> list[
 
     for generator in generators:
         extends(generator)
-    elements, passed = _random_elements(generators, effort), 0
+    elements, passed = random_elements(generators, effort), 0
     sifts = _QUICK_SIFTS if effort.is_limited else _SIFTS_TO_BE_SURE
     while passed < sifts and order_of(chain) < most:
         passed = 0 if extends(next(elements)) else passed + 1

@@ -14,10 +14,11 @@ from cayley_pallas.groups.chain import MOST_ENTRIES, TooHard
 from cayley_pallas.groups.numbered import Group, from_rows, indices
 from cayley_pallas.runtime.native import entry_point, inlined, inner
 
-MOST_STEPS = 1 << 31  # look-ups in a permutation; about two seconds, which nothing can interrupt
+MOST_STEPS = 1 << 31  # look-ups in a permutation; about two seconds
+_STEPS_AT_ONCE = 1 << 27  # Ctrl-C is seen only between them.
 _MOST_LEVELS, _MIXED_FROM = 1024, 20
-_ROWS, _STRONG, _LEVELS, _STEPS = range(4)
-_DONE, _TOO_HARD, _TOO_LARGE = range(3)
+_ROWS, _STRONG, _LEVELS, _STEPS, _GIVEN = range(5)
+_DONE, _PAUSED, _TOO_HARD, _TOO_LARGE = range(4)
 
 
 class TooLarge(Exception):
@@ -25,7 +26,7 @@ class TooLarge(Exception):
 
 
 class _Chain(NamedTuple):
-    counts: np.ndarray  # of rows, strong generators and levels, and the steps that are left
+    counts: np.ndarray  # of rows, strong generators, levels, steps left and generators taken in
     forth: np.ndarray
     back: np.ndarray
     point: np.ndarray  # the base point of each row
@@ -40,25 +41,32 @@ class _Chain(NamedTuple):
 
 
 def generate(
-    generators: np.ndarray, most_order: float = math.inf, most_steps: int = MOST_STEPS
+    generators: np.ndarray,
+    most_order: float = math.inf,
+    most_steps: int = MOST_STEPS,
+    most_entries: int = MOST_ENTRIES,
 ) -> Group:
     """Raises TooLarge as soon as the order passes `most_order`, and TooHard past our limits."""
     degree = generators.shape[1]
-    rows = min(degree * (degree + 1) // 2, MOST_ENTRIES // max(1, degree))
+    rows = min(degree * (degree + 1) // 2, most_entries // max(1, degree))
     levels = min(degree, _MOST_LEVELS, rows)
 
     def space(*shape: int) -> np.ndarray:
         return np.empty(shape, np.int32)
 
     chain = _Chain(
-        np.array([0, 0, 0, most_steps], np.int64),
+        np.zeros(5, np.int64),
         *(space(rows, degree), space(rows, degree), space(rows), space(rows), space(rows)),
         *(space(rows, degree), space(rows)),
         *(np.full(degree, -1, np.int32), space(levels, degree), space(levels), space(degree)),
     )
-    outcome = _complete(chain, _mixed_first(generators), float(most_order))
+    outcome, mixed = _PAUSED, _mixed_first(generators)
+    while outcome == _PAUSED and most_steps > 0:
+        chain.counts[_STEPS] = granted = min(most_steps, _STEPS_AT_ONCE)
+        outcome = _complete(chain, mixed, float(most_order))
+        most_steps -= granted - int(chain.counts[_STEPS])
     if outcome != _DONE:
-        raise TooHard if outcome == _TOO_HARD else TooLarge
+        raise TooLarge if outcome == _TOO_LARGE else TooHard
     points, strong_generators = chain.point[: chain.counts[_ROWS]], chain.counts[_STRONG]
     ordered = np.lexsort([chain.forth[np.arange(len(points)), points], points])
     return from_rows(points[ordered], chain.forth[ordered], chain.strong[:strong_generators])
@@ -155,14 +163,18 @@ def _verdict(chain: _Chain, had_room: bool, most_order: float) -> int:
         size *= chain.sizes[level]
     if size > most_order:
         return _TOO_LARGE
-    return _DONE if had_room and chain.counts[_STEPS] >= 0 else _TOO_HARD
+    if not had_room:
+        return _TOO_HARD
+    return _DONE if chain.counts[_STEPS] >= 0 else _PAUSED
 
 
 @entry_point
 def _complete(chain: _Chain, generators: np.ndarray, most_order: float) -> int:
-    for index in range(len(generators)):
+    """After a pause, another call goes on where this one stopped."""
+    for given in range(chain.counts[_GIVEN], len(generators)):
+        chain.counts[_GIVEN] = given
         for point in range(len(chain.element)):
-            chain.element[point] = generators[index, point]
+            chain.element[point] = generators[given, point]
         outcome = _verdict(chain, _take_in(chain), most_order)
         if outcome != _DONE:
             return outcome

@@ -59,6 +59,14 @@ def order(group: Group) -> int:
     return math.prod(np.diff(group.starts).tolist())
 
 
+def contains(group: Group, element: np.ndarray) -> bool:
+    for point, row_to in zip(group.base, group.row_to, strict=True):
+        if (row := row_to[element[point]]) < 0:
+            return False
+        element = group.back[row][element]
+    return bool((element == np.arange(len(element))).all())
+
+
 def stabiliser(group: Group, level: int) -> Group:
     """The subgroup that fixes the first `level` points of the base."""
     first, degree = group.starts[level], group.forth.shape[1]

@@ -19,7 +19,7 @@ from cayley_pallas.files.records import Record, graph_from_record, graph_record
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.foreign import as_graph
-from cayley_pallas.graphs.graph import Graph, describe
+from cayley_pallas.graphs.graph import Graph, checked_states, describe
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.learn.encoding import Encoding, encoding_of
 from cayley_pallas.learn.network import (
@@ -125,7 +125,7 @@ class Model(TrainedPredictor):
         batch_size = whole_number(batch_size, "batch_size", 1)
         shape = self.graph.central_state.shape
         if not (isinstance(states, np.ndarray) and states.shape[1:] == shape and len(states)):
-            states = checks.states(states, shape, "states")
+            states = checked_states(self.graph, states, "states")
         packing = search_space(self.graph, self.graph.central_state[None]).packing
         network = self._scorer()
         size = min(batch_size, 1 << (len(states) - 1).bit_length())

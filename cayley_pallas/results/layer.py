@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.graph import checked_state
+from cayley_pallas.graphs.labels import note_if_one_based
 from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.keysets.keyset import KeySet, key_set
 from cayley_pallas.keysets.layer_keys import LayerKeys
@@ -41,8 +43,10 @@ class Layer:
         return self._keys.count
 
     def __contains__(self, state: Any) -> bool:
-        batch = checks.state(state, self._space.packing.state_shape, "the state")[None]
+        graph = self._space.graph
+        batch = checked_state(graph, state, "the state")[None]
         if not self._space.has_keys_for(batch)[0]:
+            note_if_one_based(batch, graph.central_state, "the state")
             return False
         return bool(self._keys.contains(self._space.keys_of(batch))[0])
 

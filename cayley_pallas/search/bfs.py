@@ -13,7 +13,7 @@ from cayley_pallas.errors import EntryOverflowError
 from cayley_pallas.files.paths import AnyPath, as_path
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.foreign import as_graph
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, checked_states
 from cayley_pallas.method import Demand
 from cayley_pallas.results.findings import StopReason
 from cayley_pallas.results.layer import Layer, was_read
@@ -123,7 +123,7 @@ def bfs_layers(
 def checked_starts(graph: Graph, start_states: Any) -> np.ndarray:
     if start_states is None:
         return graph.central_state[None]
-    return checks.states(start_states, graph.central_state.shape, "start_states")
+    return checked_states(graph, start_states, "start_states")
 
 
 def run_search(

@@ -4,17 +4,34 @@ from typing import Any
 
 import numpy as np
 
+from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, checked_state, in_numbers, with_notation
+from cayley_pallas.graphs.labels import note_if_one_based, with_own_letters
 
 
 def one_state(graph: Graph, value: Any, name: str) -> np.ndarray:
     """Checks one state of `graph`, and reduces the entries of a matrix."""
-    state = checks.state(value, graph.central_state.shape, name)
+    state = checked_state(graph, value, name)
     return state if graph.modulo is None else checks.residues(state, graph.modulo, name)
 
 
 def endpoints(graph: Graph, start: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
     """Checks the two ends of a path. The default target is the central state."""
+    graph = reading_letters_of(graph, target)
     end = graph.central_state if target is None else one_state(graph, target, "target")
-    return one_state(graph, start, "start"), end
+    begin = one_state(graph, start, "start")
+    if graph.modulo is None:
+        note_if_one_based(begin[None], end, "start")
+        note_if_one_based(end[None], begin, "target")
+    return begin, end
+
+
+def reading_letters_of(graph: Graph, target: Any) -> Graph:
+    """A target in letters that the graph does not know defines them, as a central state does."""
+    if letters := with_own_letters(target)[1]:
+        try:
+            in_numbers(graph, target, "target")
+        except InputError:
+            return with_notation(graph, letters=letters)
+    return graph

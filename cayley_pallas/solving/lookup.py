@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs import checks, keys, matrices
-from cayley_pallas.graphs.graph import Graph, apply_generator
+from cayley_pallas.graphs import keys, matrices
+from cayley_pallas.graphs.graph import Graph, apply_generator, checked_states
+from cayley_pallas.graphs.labels import note_if_one_based
 from cayley_pallas.results.result import BfsResult
 from cayley_pallas.solving.table import DistanceTable, look_up, space_of
 from cayley_pallas.solving.tracing import check_replay, trace_back
@@ -74,8 +75,10 @@ def _keys(result: Any, states: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]
         kind = type(result).__name__
         raise InputError(f"result must be what bfs() returns, or a distance table; got {kind}")
     space = space_of(result) if isinstance(result, DistanceTable) else result.layers.space
-    batch = checks.states(states, space.packing.state_shape, "states")
-    known = np.flatnonzero(space.has_keys_for(batch))
+    batch = checked_states(space.graph, states, "states")
+    has_key = space.has_keys_for(batch)
+    note_if_one_based(batch[~has_key], space.graph.central_state, "a state")
+    known = np.flatnonzero(has_key)
     return batch, known, space.keys_of(batch[known])
 
 

@@ -58,10 +58,7 @@ def shortest_path(
     """
     graph = as_graph(graph)
     start, target = endpoints(graph, start, target)
-    max_length = checks.count_or_none(max_length, "max_length")
-    max_states = checks.count_or_none(max_states, "max_states", least=1)
-    check_engine_name(engine)
-    check_progress(progress)
+    max_length, max_states = check_limits(max_length, max_states, engine, progress)
     if not same_colours(graph, start, target):
         return None
 
@@ -93,6 +90,15 @@ def shortest_path(
     path = forward.path_to(middle) + (backward.path_to(middle)[::-1] if backward else [])
     check_replay(np.array_equal(graph.apply_path(start, path), target))
     return path
+
+
+def check_limits(
+    max_length: Any, max_states: Any, engine: Any, progress: Any
+) -> tuple[int | None, int | None]:
+    check_engine_name(engine)
+    check_progress(progress)
+    longest = checks.count_or_none(max_length, "max_length")
+    return longest, checks.count_or_none(max_states, "max_states", least=1)
 
 
 class _Side:

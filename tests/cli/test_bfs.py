@@ -140,7 +140,7 @@ def test_list(run):
         ("bfs lrx 5 --max-diameter -1", "max_diameter must be"),
         ("bfs lrx 5 --engine fast", "invalid choice"),
         ("bfs lrx 5 --central-state 001", "has length 3"),
-        ("bfs lrx 5 --central-state a,b", "cannot read the state"),
+        ("bfs lrx 5 --central-state a,1", "cannot read the state"),
         ("bfs lrx 5 --puzzle x", "no file is given"),
         ("bfs lrx 5 --no-inverses", "--no-inverses"),
         ("bfs (1,2", "expected a cycle"),

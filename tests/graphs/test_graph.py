@@ -34,7 +34,7 @@ SELF_CONTAINING.append(SELF_CONTAINING)
         (({"a": SWAP}, None, ["b"]), "not as both"),
         (([SWAP], [0, 1]), "central_state has length 2, but .* length 4"),
         (([SWAP], [0, 1, 2, 0.5]), r"central_state\[3\] is 0.5"),
-        (([SWAP], "abcd"), "only integers"),
+        (([SWAP], "a,1,c,d"), "cannot read the state"),
         (([SWAP], None, ["a", "b"]), "list of 1 strings"),
         (([SWAP, SHIFT], None, ["a", "a"]), "repeats the name 'a'"),
         (([SWAP], None, [""]), "non-empty string"),
@@ -105,7 +105,7 @@ def test_a_path_applies_from_left_to_right():
     assert graph.apply_path(SWAP, []).tolist() == SWAP
 
 
-@pytest.mark.parametrize("path", [["Y"], [2], [-1], [0.0], [True], "L", None])
+@pytest.mark.parametrize("path", [["Y"], [2], [-1], [0.0], [True], "L.Y", "L*Y", b"L", None])
 def test_a_bad_path_is_refused(path):
     with pytest.raises(cp.InputError, match="path"):
         cp.Graph({"L": SHIFT, "X": SWAP}).apply_path(SWAP, path)

@@ -1,0 +1,112 @@
+"""`cayley-pallas solve` for one state, or for one element of the group."""
+
+import argparse
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from cayley_pallas.cli.graph_arguments import graph_from_arguments, parse_state
+from cayley_pallas.cli.puzzle_arguments import Scramble, shaped_state
+from cayley_pallas.cli.solver import Answer, Solver
+from cayley_pallas.errors import CayleyPallasError, InputError
+from cayley_pallas.graphs.checks import whole_number
+from cayley_pallas.graphs.cycles import CycleError, parse_cycles
+from cayley_pallas.graphs.graph import Graph, checked_element, on_elements, remark
+from cayley_pallas.graphs.paths import word_text
+from cayley_pallas.groups.membership import is_outside
+from cayley_pallas.solving.arguments import reading_letters_of
+from cayley_pallas.terminal import printable
+
+_OUTSIDE = "the element is not in the group"
+
+
+def solve_state(options: argparse.Namespace) -> int:
+    graph = graph_from_arguments(options)
+    target = graph.central_state
+    if options.target is not None:
+        graph = reading_letters_of(graph, labels := parse_state(options.target))
+        target = shaped_state(graph, labels, "--target")
+    if options.state is not None:
+        start = _start(graph, options.state)
+    else:
+        start = graph.apply_path(target, options.scramble)
+    scramble = Scramble(graph, start, target, whole_number(options.wildcards or 0, "--wildcards"))
+    answer = Solver(options, [scramble]).solve(scramble)
+    moves = None if answer.path is None else [graph.names[move] for move in answer.path]
+    return _report(options, graph, answer, ".".join(moves or ()), {"moves": moves})
+
+
+def _start(graph: Graph, text: str) -> np.ndarray:
+    """In round brackets, a state is still a list. But it may have been meant as cycles."""
+    pointer = ""
+    if graph.modulo is None:
+        with suppress(CycleError):
+            parse_cycles(text)
+            pointer = f"--state is a list of labels; --element takes {text.strip():.60} as cycles"
+    try:
+        start = shaped_state(graph, parse_state(text), "--state")
+    except InputError as error:
+        raise InputError(f"{error}. {pointer}" if pointer else str(error)) from None
+    if pointer:
+        print(printable(f"Note: {pointer}."), file=sys.stderr)
+    return start
+
+
+def solve_element(options: argparse.Namespace) -> int:
+    graph = on_elements(graph_from_arguments(options))
+    identity, is_matrix = graph.central_state, graph.modulo is not None
+    if is_matrix and options.first is not None:
+        raise InputError("--first means nothing for matrices")
+    given = parse_state(options.element) if is_matrix else options.element
+    element, first = checked_element(graph, given, options.first)
+    facts: dict[str, Any] = {"element": None, "first": None if is_matrix else first}
+    base = "" if is_matrix else f", with points counted from {first}"
+    if element is None:
+        answer = Answer(None, f"{_OUTSIDE}, which has only {len(identity):,} points{base}")
+    else:
+        facts["element"] = element.tolist() if is_matrix else graph.cycles(element, first=first)
+        answer = _path_to(options, graph, element)
+        if answer.path is None and answer.shortest:
+            answer = Answer(None, _OUTSIDE + base)
+    moves = None if answer.path is None else [graph.names[move] for move in answer.path]
+    facts |= {"moves": moves, "word": None if moves is None else moves[::-1]}
+    ending = f"; from left to right, their product is {facts['element']}{base}"
+    return _report(options, graph, answer, word_text(facts["word"] or ()), facts, ending)
+
+
+def _path_to(options: argparse.Namespace, graph: Graph, element: np.ndarray) -> Answer:
+    """Models and balls lead to the identity. The path there from the inverse is the same."""
+    ends = graph.central_state, element
+    if graph.modulo is None:
+        ends = np.argsort(element), graph.central_state
+    scramble = Scramble(graph, *ends, wildcards=0)
+    solver = Solver(options, [scramble])
+    return Answer(None, "", shortest=True) if is_outside(graph, element) else solver.solve(scramble)
+
+
+def _report(
+    options: argparse.Namespace,
+    graph: Graph,
+    answer: Answer,
+    text: str,
+    facts: dict[str, Any],
+    ending: str = "",
+) -> int:
+    found = answer.path is not None
+    if remark(graph):
+        print(f"Note: {remark(graph)}.", file=sys.stderr)
+    if options.json:
+        verdict = {"shortest": answer.shortest and found, "note": answer.note}
+        print(json.dumps({"found": found, "path": answer.path, **facts, **verdict}))
+    elif answer.path is None:
+        raise CayleyPallasError(answer.note)
+    else:
+        print(printable(text), f"{move_count(len(answer.path))} ({answer.note}){ending}", sep="\n")
+    return int(not found)
+
+
+def move_count(count: int) -> str:
+    return f"{count} move{'s' * (count != 1)}"

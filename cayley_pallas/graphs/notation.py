@@ -1,0 +1,21 @@
+"""How a graph was written down. Its input and output follow that; no search depends on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs.checks import is_integer
+from cayley_pallas.graphs.labels import Letters
+
+
+@dataclass(frozen=True)
+class Notation:
+    first: int | None = None  # The first point of the generators' cycles, if they came as cycles.
+    letters: Letters = ()
+    inverses_added: bool = False
+
+
+def checked_first(first: Any) -> int | None:
+    if first is not None and not (is_integer(first) and first in (0, 1)):
+        raise InputError(f"first must be 0, 1 or None; got {first!r:.60}")
+    return None if first is None else int(first)

@@ -1,0 +1,165 @@
+"""The order of the group that a graph's generators generate, and which elements are in it.
+
+Both are proved: by Jordan's theorem if the group holds all even permutations of each orbit, and
+otherwise by a stabiliser chain in which every Schreier generator was sifted.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from cayley_pallas.errors import EntryOverflowError, InputError
+from cayley_pallas.graphs import matrices
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.packing import position_orbits
+from cayley_pallas.groups import vectors
+from cayley_pallas.groups.chain import Effort, TooHard, random_elements
+
+MOST_POINTS, MOST_VECTORS = 1 << 16, 1 << 14
+_MOST_ENTRIES = 1 << 27  # about 2 GB
+_MOST_STEPS, _QUICK_STEPS = 1 << 35, 1 << 30  # about a minute, and about a second
+_LEAST_GIANT = 8
+
+
+class GroupLimitError(InputError):
+    """The generators make no group, or one that is beyond our limits."""
+
+
+class Generated(NamedTuple):
+    order: int
+    contains: Callable[[np.ndarray], bool]  # takes an element in the form of a generator
+
+
+@lru_cache(maxsize=1)
+def generated(graph: Graph, most_steps: int = _MOST_STEPS) -> Generated:
+    if graph.modulo is None:
+        return _of_permutations(graph.generators, most_steps)
+    return _of_matrices(graph.generators, graph.modulo, most_steps)
+
+
+def is_outside(graph: Graph, element: np.ndarray) -> bool:
+    """True proves that no word gives this element. Where a quick look cannot say, a search must."""
+    group = _if_quick(graph)
+    return group is not None and not group.contains(element)
+
+
+@lru_cache(maxsize=1)
+def _if_quick(graph: Graph) -> Generated | None:
+    try:
+        return generated(graph, _QUICK_STEPS)
+    except GroupLimitError:
+        return None
+
+
+def _of_permutations(generators: np.ndarray, most_steps: int) -> Generated:
+    moves = (generators != np.arange(generators.shape[1])).any(axis=0)
+    if not (degree := int(moves.sum())):
+        return Generated(1, lambda element: bool((element == generators[0]).all()))
+    if degree > MOST_POINTS:
+        raise GroupLimitError(f"the group moves {degree:,} points; the limit is {MOST_POINTS:,}")
+    renumbered, fixed = np.cumsum(moves) - 1, np.flatnonzero(~moves)
+    on_moved = renumbered[generators[:, moves]]
+    group = _giant(on_moved) or _by_chain(on_moved, most_steps)
+
+    def contains(element: np.ndarray) -> bool:
+        return bool((element[fixed] == fixed).all()) and group.contains(renumbered[element[moves]])
+
+    return Generated(group.order, contains)
+
+
+def _cycle_types(element: np.ndarray, orbits: list[np.ndarray]) -> list[list[int]]:
+    """The lengths of its cycles on each orbit, ascending."""
+    cycles = position_orbits(element[None])
+    return [sorted(np.unique_counts(cycles[orbit]).counts.tolist()) for orbit in orbits]
+
+
+def _is_jordan(lengths: list[int]) -> bool:
+    """A transitive group holds all even permutations if it has a cycle of prime length between
+    n/2 and n - 2. About one in log2(n) of its elements then has one.
+    """
+    degree, longest = sum(lengths), lengths[-1]
+    is_prime = all(longest % divisor for divisor in range(2, math.isqrt(longest) + 1))
+    return is_prime and degree < 2 * longest < 2 * (degree - 2)
+
+
+def _are_independent_giants(generators: np.ndarray, orbits: list[np.ndarray]) -> bool:
+    """Two such orbits move independently, or else alike, and then with the same cycle types."""
+    unproved, kinds = set(range(len(orbits))), [0] * len(orbits)
+    tries = 12 * generators.shape[1].bit_length()
+    for element in islice(random_elements(generators, Effort(None, 0)), tries):
+        types = _cycle_types(element, orbits)
+        unproved = {index for index in unproved if not _is_jordan(types[index])}
+        seen: dict[tuple[int, ...], int] = {}
+        kinds = [seen.setdefault((k, *t), len(seen)) for k, t in zip(kinds, types, strict=True)]
+        if not unproved and len(seen) == len(orbits):
+            return True
+    return False
+
+
+def _giant(generators: np.ndarray) -> Generated | None:
+    """If the group holds all even permutations of each orbit, only parities are left to find."""
+    roots = position_orbits(generators)
+    sizes = np.unique_counts(roots).counts
+    if sizes.min() < _LEAST_GIANT:
+        return None
+    orbits = np.split(np.argsort(roots, kind="stable"), sizes.cumsum()[:-1])
+    if not _are_independent_giants(generators, orbits):
+        return None
+    basis: list[int] = []
+
+    def new_parities(element: np.ndarray) -> int:
+        """A bit for each orbit on which it is odd, reduced by the basis."""
+        types = _cycle_types(element, orbits)
+        odd = sum((sum(each) - len(each)) % 2 << index for index, each in enumerate(types))
+        return reduce(lambda rest, known: min(rest, rest ^ known), basis, odd)
+
+    for generator in generators:
+        if len(basis) < len(orbits) and (odd := new_parities(generator)):
+            basis.append(odd)
+    return Generated(
+        math.prod(map(math.factorial, sizes.tolist())) >> len(orbits) - len(basis),
+        lambda element: bool((roots[element] == roots).all()) and not new_parities(element),
+    )
+
+
+def _by_chain(generators: np.ndarray, most_steps: int) -> Generated:
+    from cayley_pallas.groups import numbered
+    from cayley_pallas.groups.generate import generate
+
+    try:
+        group = generate(generators, most_steps=most_steps, most_entries=_MOST_ENTRIES)
+    except TooHard:
+        raise GroupLimitError(
+            f"the stabiliser chain of this group on {generators.shape[1]:,} points is beyond the "
+            "limit of 2 GB and about a minute"
+        ) from None
+    return Generated(numbered.order(group), lambda element: numbered.contains(group, element))
+
+
+def _of_matrices(generators: np.ndarray, modulo: int, most_steps: int) -> Generated:
+    """The unit vectors' orbit spans the space, so its permutation tells which matrix made it."""
+    units = vectors.as_items(matrices.reduced(np.eye(generators.shape[1], dtype=np.int64), modulo))
+    try:
+        orbit = vectors.orbit_of(units, generators, modulo, MOST_VECTORS)
+    except (TooHard, EntryOverflowError):
+        advice = "count its elements with bfs" if modulo else "it may be infinite"
+        raise GroupLimitError(
+            f"the columns of this group's matrices take more than the limit of {MOST_VECTORS:,} "
+            f"values, or leave 64 bits; {advice}"
+        ) from None
+    if (permutations := vectors.permutations_of(orbit, generators, modulo)) is None:
+        raise GroupLimitError("a generator has no inverse, so the matrices make no group")
+    group = _of_permutations(permutations, most_steps)
+
+    def contains(element: np.ndarray) -> bool:
+        try:
+            permutation = vectors.permutations_of(orbit, element[None], modulo)
+        except EntryOverflowError:
+            return False
+        return permutation is not None and group.contains(permutation[0])
+
+    return Generated(group.order, contains)

@@ -1,0 +1,49 @@
+"""Group elements as shortest products of the generators."""
+
+from typing import Any
+
+from cayley_pallas.graphs.foreign import as_graph
+from cayley_pallas.graphs.graph import Graph, checked_element, on_elements
+from cayley_pallas.groups.membership import is_outside
+from cayley_pallas.solving.shortest import check_limits, shortest_path
+
+
+def word(
+    graph: Graph | Any,
+    element: Any,
+    *,
+    first: int | None = None,
+    max_length: int | None = None,
+    max_states: int | None = None,
+    engine: str = "auto",
+    progress: bool | None = None,
+) -> list[str] | None:
+    """The names of a shortest word whose product is `element`, or None if it is not in the group.
+
+    Products go from left to right, as in GAP and SymPy. The central state plays no part. The other
+    options are those of `shortest_path`.
+
+    Args:
+        element: Cycles such as "(1,2,4)(3,5)", a list of images, or a SymPy permutation. For a
+            graph of matrices, a matrix.
+        first: The first point of the cycles, 0 or 1. The default is that of the generators'
+            cycles; if they had none, 1 unless a 0 appears.
+
+    Raises:
+        SearchLimitError: The search would have to pass a limit.
+    """
+    graph = on_elements(as_graph(graph))
+    check_limits(max_length, max_states, engine, progress)
+    wanted = checked_element(graph, element, first).images
+    if wanted is None or is_outside(graph, wanted):
+        return None
+    path = shortest_path(
+        graph,
+        graph.central_state,
+        wanted,
+        max_length=max_length,
+        max_states=max_states,
+        engine=engine,
+        progress=progress,
+    )
+    return None if path is None else [graph.names[move] for move in reversed(path)]

@@ -1,0 +1,75 @@
+"""The command line in a mathematician's terms: elements, words and letters."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+from cayley_pallas.cli.main import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("two.g").write_text("A := (1,2,3,4);\nB := (3,4,5);\nG := Group(A, B);\n")
+    return lambda command: (main(shlex.split(command)), *capsys.readouterr())
+
+
+def test_an_element_is_written_as_in_gap(run):
+    status, out, err = run("solve two.g --element '(1,2,4)(3,5)'")
+    assert (status, out.splitlines()[0]) == (0, "A*B")
+    assert "product is (1,2,4)(3,5), with points counted from 1" in out
+    assert "inverses added" in err
+    answer = json.loads(run("solve two.g --element '(0,1,3)(2,4)' --first 0 --json")[1])
+    assert (answer["word"], answer["moves"]) == (["A", "B"], ["B", "A"])
+    assert (answer["element"], answer["first"]) == ("(0,1,3)(2,4)", 0)
+    beam = run("solve two.g --element 2,4,5,1,3 --method beam --no-inverses")
+    assert beam[1].startswith("A*B\n")
+    assert "directed" in beam[2]
+
+
+def test_an_element_ignores_colours_and_may_be_a_matrix(run):
+    Path("g.json").write_text('{"generators": {"a": [1, 2, 0]}, "central_state": [0, 0, 0]}')
+    assert run("solve g.json --element '(1,3,2)'")[1].startswith("a*a\n")
+    assert run("solve heisenberg --element [[1,1,1],[0,1,1],[0,0,1]]")[1].startswith("x*y\n")
+
+
+def test_what_is_printed_can_be_given_back(run):
+    assert run("solve two.g --scramble A*B")[1] == run("solve two.g --state 1,3,4,0,2")[1]
+
+
+def test_a_state_in_round_brackets_is_still_a_list(run):
+    graph = "'a=(0,1,2,3,4)' 'b=(0,1)'"
+    status, out, err = run(f"solve {graph} --state '(0 2 4 1 3)'")
+    assert (status, out.splitlines()[1]) == (0, "9 moves (shortest)")
+    assert "--element" in err
+    assert run(f"solve {graph} --element '(0 2 4 1 3)'")[1].startswith("a*a\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("solve '(1,2,3,4)' '(1,2)' --state '(3,4)'", 2, "--element takes (3,4)"),
+        ("solve lrx 4 --state '(1,2)(3,4)'", 2, "--element takes"),
+        ("solve pancake 5 --state 3,1,2,5,4", 1, "looks 1-based"),
+        ("solve '(1,2,3)' --element '(1,2)'", 1, "not in the group"),
+        ("solve '(1,2,3)' --element '(1,4)'", 1, "only 3 points"),
+        ("solve rubik_cube 3 HTM --element '(1,3)'", 1, "not in the group"),
+        ("solve lrx 4 --element '()' --target 0123", 2, "means nothing"),
+        ("solve lrx 4 --state 0123 --first 0", 2, "means nothing"),
+    ],
+)
+def test_failures_name_their_cause(run, command, status, message):
+    found, out, err = run(command)
+    assert (found, out) == (status, "")
+    assert message in err
+
+
+def test_letters(run):
+    assert "4 states" in run("bfs '(1,2,3,4)' --central-state 'A;A;B;B'")[1]
+    assert run("solve lrx 4 --central-state WWYY --state 'Y;W;W;Y'")[1].startswith("L\n")
+    assert run("solve lrx 4 --target WWYY --state 'Y;W;W;Y'")[1].startswith("L\n")
+    Path("test.csv").write_text("initial_state_id,initial_state\n0,Y;W;W;Y\n")
+    assert run("solve lrx 4 --central-state WWYY --puzzles test.csv -o out.csv")[0] == 0
+    assert Path("out.csv").read_text().splitlines()[1] == "0,L"

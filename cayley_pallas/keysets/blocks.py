@@ -8,6 +8,7 @@ import numpy as np
 from cayley_pallas.graphs.keys import find
 from cayley_pallas.keysets.keyset import Place
 from cayley_pallas.keysets.spill_files import Extent, SpillFile
+from cayley_pallas.runtime.pages import planes_on_own_pages
 
 _FENCE = 1024  # One first word in this many stays in memory, so a search reads one stretch.
 # On disk, wider keys lie one after another but for their first words, or each word would be a read.
@@ -82,7 +83,7 @@ class Blocks(Place):
         return self._blocks[-1]
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        out = np.empty((self.words, stop - start), np.uint32)
+        out = planes_on_own_pages(self.words, stop - start)
         at, index = start, bisect_right(self._starts, start) - 1
         while at < stop:
             end = min(stop, self._starts[index + 1])

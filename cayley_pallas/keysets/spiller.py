@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from mmap import mmap
 from typing import cast
 
 import numpy as np
@@ -57,7 +58,7 @@ class Spiller:
             if part.size:
                 # A view would keep its padding, or a device's buffer, alive.
                 whole = isinstance(part.base, np.ndarray) and part.base.size == part.size
-                part = part if whole or part.base is None else part.copy()
+                part = part if whole or isinstance(part.base, mmap | None) else part.copy()
                 self._held[blocks.append(part)] = part.nbytes
             del part
             self._spill_down()

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cayley_pallas as cp
-from cayley_pallas.engines.cpu import dedup, pool
+from cayley_pallas.engines.cpu import by_range, dedup, phases, pool
 from cayley_pallas.engines.cpu import engine as cpu_engine
 from cayley_pallas.engines.cpu.engine import CpuEngine
 from cayley_pallas.graphs import keys
@@ -135,15 +135,70 @@ def test_integer_entries_are_exact_or_refused(row, column, fits):
 
 @pytest.mark.parametrize("words", [2, 3, 4, 7])
 @pytest.mark.parametrize(
-    ("threads", "piece"), [(1, 10**6), (5, 10**6), (2, 12_000)], ids=["one", "five", "in pieces"]
+    ("threads", "bits"), [(1, 0), (5, 0), (2, 3)], ids=["one", "five", "by range"]
 )
-def test_large_steps(words, threads, piece, monkeypatch):
+def test_large_steps(words, threads, bits, monkeypatch):
     monkeypatch.setattr(cpu_engine, "thread_count", lambda: threads)
-    monkeypatch.setattr(CpuEngine, "_piece_size", lambda *_: piece)
+    monkeypatch.setattr(cpu_engine, "range_bits", lambda *_: bits)
     rng = np.random.default_rng(words)
     everything = random_keys(rng, words, 90_000)
     frontier, *seen = (everything[:, rng.random(everything.shape[1]) < p] for p in (0.6, 0.3, 0.1))
     check_copying_step(frontier, seen, generators=3)
+
+
+@pytest.mark.parametrize("bits", [1, 6])
+@pytest.mark.parametrize("count", [0, 1, 31, 33, 64, 65, 513, 20_001])
+def test_a_step_by_range_at_the_ends_of_its_groups(count, bits, monkeypatch):
+    monkeypatch.setattr(cpu_engine, "range_bits", lambda *_: bits)
+    monkeypatch.setattr(phases, "_PICKED_WORDS", 1000)
+    frontier = random_keys(np.random.default_rng(count), 3, count)
+    check_copying_step(frontier, [frontier[:, 1::3]], generators=2)
+
+
+@pytest.mark.parametrize("power", [0.1, 10])
+def test_a_step_by_range_does_not_rely_on_even_hashes(power, monkeypatch):
+    monkeypatch.setattr(cpu_engine, "range_bits", lambda *_: 4)
+    frontier = random_keys(rng := np.random.default_rng(0), 2, 5000)
+    frontier[0] = rng.random(5000) ** power * ONES
+    frontier = keys.sorted_unique(frontier)
+    check_copying_step(frontier, [frontier[:, :1000]], generators=2)
+
+
+@pytest.mark.parametrize(
+    ("graph", "depth"),
+    [
+        (cp.families.burnt_pancake(5), None),
+        (cp.families.lx(6), None),
+        (cp.families.rubik_cube(3, "QTM"), 4),
+        (cp.families.pancake(1000), 1),
+        (cp.families.special_linear_root_weyl(3, 3), None),
+        (cp.Graph.from_matrices([[[2, 1], [0, 1]], [[2, 0], [0, 1]]]), 9),
+        (cp.Graph.from_matrices([[[1 << 20]]]), None),
+    ],
+)
+def test_searches_by_range_give_the_same_layers(graph, depth, monkeypatch):
+    options = {"max_diameter": depth, "max_layer_size_to_store": None, "engine": "cpu"}
+    whole = sorted_bfs(graph, **options)
+    monkeypatch.setattr(cpu_engine, "range_bits", lambda *_: 2)
+    found = sorted_bfs(graph, **options)
+    assert (found.layer_sizes, found.stop_reason) == (whole.layer_sizes, whole.stop_reason)
+    assert all(np.array_equal(found.layers[each], whole.layers[each]) for each in whole.layers)
+
+
+def test_ranges_let_a_step_fit_that_would_not_fit_whole():
+    frontier = random_keys(np.random.default_rng(0), 2, 20_000)
+    engine = CpuEngine(identities(2, 20), 1_000_000)
+    assert frontier.shape[1] * 20 * engine.bytes_per_key > 5 * engine.room
+    np.testing.assert_array_equal(engine.step(key_set(frontier), []).to_numpy(), frontier)
+
+
+def test_a_step_by_range_refuses_a_result_that_does_not_fit():
+    graph, rng = cp.families.pancake(16), np.random.default_rng(0)
+    space = search_space(graph, graph.central_state[None])
+    states = rng.permuted(np.tile(np.arange(16), (20_000, 1)), axis=1)
+    assert by_range.range_bits(phases.Phases(space.action, 1), 20_000, 0, 1_000_000)
+    with pytest.raises(cp.OutOfMemoryError):
+        CpuEngine(space.action, 1_000_000).step(key_set(space.keys_of(states)), [])
 
 
 @pytest.mark.parametrize("words", [2, 3, 6])

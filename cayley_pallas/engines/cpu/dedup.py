@@ -24,6 +24,7 @@ _MARGIN = 64
 # Where visited keys outnumber a bucket's by this much, searching them beats reading them.
 _SEARCH_RATIO = 24
 _HIT_BLOCK = 512
+_COLLIDED = -2
 
 
 class _Table(NamedTuple):
@@ -37,7 +38,7 @@ def scratch_bytes(pool: Pool, pages: int) -> int:
     """Room to sort a bucket of this many pages."""
     keys = pages << pool.page_bits
     table = (_SLOTS_PER_KEY + 1) * keys + 2 * _MARGIN
-    return 8 * (2 * pages + 2 + table + 2 * _HIT_BLOCK + (2 + pool.limbs) * (keys + 1))
+    return 8 * (2 * pages + 2 + table + 2 * _HIT_BLOCK + (4 + pool.limbs) * (keys + 1))
 
 
 @inner
@@ -87,8 +88,59 @@ def _record(table: _Table, entry: int, records: int, limbs: int) -> Any:
 
 
 @inner
+def _fill_by_hash(
+    table: _Table, records: int, size: int, limbs: int, moving: int, limit: int
+) -> int:
+    """As `_fill_narrow`, for wider keys. Entries that agree are taken for equal, and checked last.
+
+    Returns _COLLIDED if two different keys agree. `moving` has four int64 for each key.
+    """
+    slots, pushed, twins = (
+        int64_at(table.address),
+        int64_at(moving),
+        int64_at(moving + 16 * (size + 1)),
+    )
+    filled = count = pairs = 0
+    for first in range(0, size, _HIT_BLOCK):
+        for index in range(first, min(first + _HIT_BLOCK, size)):
+            entry = _entry(table, int64_at(records)[index * limbs]) | index << 1
+            slot = _home(table, entry)
+            old = slots[slot]
+            slots[slot] = min(old, entry)
+            pushed[count], pushed[count + 1] = max(old, entry), slot + 1
+            twins[pairs], twins[pairs + 1] = old, entry
+            is_empty, agrees = old == _EMPTY, old ^ entry <= table.index_mask
+            filled += is_empty
+            count += 2 * ((not agrees) & (not is_empty))
+            pairs += 2 * (agrees & (not is_empty))
+        if filled > limit:
+            return -1
+    while count:
+        waiting, count = count, 0
+        for i in range(0, waiting, 2):
+            entry, slot = pushed[i], pushed[i + 1]
+            old = slots[slot]
+            slots[slot] = min(old, entry)
+            pushed[count], pushed[count + 1] = max(old, entry), slot + 1
+            twins[pairs], twins[pairs + 1] = old, entry
+            is_empty, agrees = old == _EMPTY, old ^ entry <= table.index_mask
+            filled += is_empty
+            count += 2 * ((not agrees) & (not is_empty))
+            pairs += 2 * (agrees & (not is_empty))
+    differ = 0
+    for i in range(0, pairs, 2):
+        one, other = (
+            _record(table, twins[i], records, limbs),
+            _record(table, twins[i + 1], records, limbs),
+        )
+        for limb in range(limbs):
+            differ |= one[limb] ^ other[limb]
+    return _COLLIDED if differ else filled
+
+
+@inner
 def _fill_wide(table: _Table, records: int, size: int, limbs: int, limit: int) -> int:
-    """Enters wider keys. Returns how many differ, or -1 once that passes `limit`."""
+    """Enters wider keys, whatever their hashes. Returns how many differ, or -1 past `limit`."""
     slots = int64_at(table.address)
     filled = 0
     for index in range(size):
@@ -250,7 +302,7 @@ def deduplicate(
     hits = listing + 16 * (pages + 1)
     table_address = hits + 16 * _HIT_BLOCK
     entries = table_address + 8 * table_size
-    records = entries + 16 * (capacity + 1)
+    records = entries + 32 * (capacity + 1)
     index_mask = 1
     while pool.limbs > 1 and index_mask < 2 * capacity:
         index_mask = 2 * index_mask + 1
@@ -271,6 +323,7 @@ def deduplicate(
                 at += 2
 
         # 1. Buckets are alike, so size the table by the last one; if it fills, start again.
+        by_hash = True
         while True:
             homes = _SLOTS_PER_KEY * min(expected, size) + _MARGIN
             table = _Table(table_address, homes, pool.hash_bits - 1, index_mask)
@@ -279,11 +332,13 @@ def deduplicate(
             clean = max(clean, homes + size + _MARGIN)
             if pool.limbs == 1:
                 distinct = _fill_narrow(table, listing, entries, homes >> 1)
+            elif by_hash:
+                distinct = _fill_by_hash(table, records, size, pool.limbs, entries, homes >> 1)
             else:
                 distinct = _fill_wide(table, records, size, pool.limbs, homes >> 1)
             if distinct >= 0:
                 break
-            clean, expected = 0, size
+            clean, expected, by_hash = 0, size, by_hash and distinct != _COLLIDED
         expected = distinct
 
         # 2. Take away the visited keys: read the short runs, and search the long ones.

@@ -1,51 +1,23 @@
-"""The `cpu` engine: plans memory and tasks for the compiled phases."""
+"""The `cpu` engine: takes each operation whole, or by ranges of hashes, within its memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from functools import partial
 
 import numpy as np
 
-from cayley_pallas.engines.cpu import dedup
+from cayley_pallas.engines.cpu.by_range import range_bits, step_by_range
 from cayley_pallas.engines.cpu.merge import merge
-from cayley_pallas.engines.cpu.moves import moves_of
-from cayley_pallas.engines.cpu.pool import (
-    ALL_HASHES,
-    SCATTER_BLOCK,
-    HashRange,
-    Pool,
-    add_keys,
-    bytes_in_use,
-    gather,
-    most_pages,
-    place_pool,
-    plan_pool,
-    slots_in_use,
-)
+from cayley_pallas.engines.cpu.phases import WORDS_PER_LANE, HostKeys, Phases
+from cayley_pallas.engines.cpu.pool import ALL_HASHES, HashRange, Pool
 from cayley_pallas.errors import OutOfMemoryError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.keysets.keyset import KeySet, key_set
-from cayley_pallas.runtime.pointers import Buffer, Run, address_of
-from cayley_pallas.runtime.threads import run_tasks, thread_count
+from cayley_pallas.runtime.pages import planes_on_own_pages
+from cayley_pallas.runtime.pointers import Run, address_of
+from cayley_pallas.runtime.threads import thread_count
 
-_WORDS_PER_LANE = 1 << 16  # Less work than this does not pay for waking a thread.
-_WORDS_PER_TASK = 1 << 21  # Some milliseconds, so that Ctrl-C is seen at once.
-_TASKS_PER_LANE = 4
-_MIN_CANDIDATE_BYTES = 1 << 28  # for neighbours that are not yet deduplicated
 _BYTES_PER_LANE = 1 << 23  # so that the threads' scratch is a small part of a memory limit
-_NO_LIMIT = 1 << 62
-
-
-@dataclass(frozen=True, slots=True)
-class _HostKeys:
-    """A Run, and the array that keeps its memory alive."""
-
-    array: np.ndarray
-    run: Run
-
-    def part(self, start: int, size: int) -> "_HostKeys":
-        address, stride, whole = self.run
-        return _HostKeys(self.array, Run(address + 4 * start, stride, min(size, whole - start)))
+_TIGHT_ROOM, _NO_LIMIT = 1 << 29, 1 << 62
 
 
 class CpuEngine:
@@ -53,43 +25,37 @@ class CpuEngine:
 
     Args:
         action: The generators.
-        memory_bytes: An operation that could need more raises OutOfMemoryError before it begins.
+        memory_bytes: An operation that could need more raises OutOfMemoryError before it takes it.
     """
 
     def __init__(self, action: Action, memory_bytes: int | None = None) -> None:
-        self._words = action.words
-        self._generators = action.generators
-        self._moves = moves_of(action)
-        memory_bytes = memory_bytes or _NO_LIMIT
-        self._threads = min(thread_count(), max(1, memory_bytes // _BYTES_PER_LANE))
-        self.room = memory_bytes  # for an operation, with its result
-        # In the pool, whose pages are not all full, and in the result.
-        self.bytes_per_key = 11 * ((action.words + 1) // 2) + 4 * action.words
-        self._pool_memory = Buffer()
-        self._pool_bytes = self._scratch_bytes = 0  # The system supplies only what is touched.
-        self._scratch = Buffer()
+        self._words, self._generators = action.words, action.generators
+        self.room = memory_bytes or _NO_LIMIT  # for an operation, with its result
+        self._phases = Phases(action, min(thread_count(), max(1, self.room // _BYTES_PER_LANE)))
+        self.bytes_per_key = self._phases.pool_bytes_per_key + 4 * action.words
 
     @property
     def working_bytes(self) -> int:
         """The memory that the engine holds, apart from the key sets."""
-        return self._pool_bytes + self._scratch_bytes
+        return self._phases.working_bytes
 
     def most_states(self) -> int:
         """The size of a frontier that surely fits, with a second that is being read."""
         return max(1, self.room // (self.bytes_per_key * self._generators + 8 * self._words))
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
-        self._check_room(frontier.count * self._generators)
+        candidates = frontier.count * self._generators
+        known = sum([keys.count for keys in seen])
+        if not (bits := range_bits(self._phases, frontier.count, known, self.room)):
+            self._check_room(candidates, candidates * self.bytes_per_key)
         states = self._on_host(frontier)
         visited = [states if keys is frontier else self._on_host(keys) for keys in seen]
-        piece = self._piece_size(frontier.count, sum(keys.count for keys in seen))
-        new = self._distinct(states.part(0, piece), [], visited)
-        for start in range(piece, frontier.count, piece):
-            # The list is the only holder of the keys so far, so they are freed once pooled.
-            found = [self._on_host(new)]
-            del new
-            new = self._distinct(states.part(start, piece), found, visited)
-        return new
+        if bits:
+            check_room = partial(self._check_room, candidates)
+            return key_set(step_by_range(self._phases, states, visited, bits, check_room))
+        pool = self._phases.new_pool(candidates)
+        self._phases.expand(pool, states)
+        return self._collect(pool, visited)
 
     def join(self, runs: Sequence[KeySet], seen: Sequence[KeySet], span: HashRange) -> KeySet:
         """The keys that are in some run and in none of `seen`. All must lie in `span`.
@@ -99,130 +65,45 @@ class CpuEngine:
         given, visited = (
             [self._on_host(keys) for keys in sets if keys.count] for sets in (runs, seen)
         )
-        return self._distinct(None, given, visited, span)
+        return self._distinct(given, visited, span)
 
-    def _check_room(self, keys: int) -> None:
-        if (needed := keys * self.bytes_per_key) > self.room:
+    def _check_room(self, keys: int, needed: int) -> None:
+        if needed > self.room:
             raise OutOfMemoryError(
                 f"the cpu engine may need {needed:,} bytes for {keys:,} states, "
                 f"and has {self.room:,}"
             )
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
-        self._check_room(most := first.count + second.count)
+        most = first.count + second.count
+        self._check_room(most, most * self.bytes_per_key)
         given = [self._on_host(first), self._on_host(second)]
-        if most * self._words > _WORDS_PER_LANE:
-            return self._distinct(None, given, [])
+        if most * self._words > WORDS_PER_LANE:
+            return self._distinct(given, [])
         planes = np.empty((self._words, most), np.uint32)
         out = Run(address_of(planes), most, most)
         return key_set(planes[:, : merge(given[0].run, given[1].run, out, self._words)])
 
-    def _on_host(self, keys: KeySet) -> _HostKeys:
+    def _on_host(self, keys: KeySet) -> HostKeys:
         array = keys.to_numpy()
         if array.dtype != np.uint32 or array.shape != (self._words, keys.count):
             raise TypeError(f"expected {self._words} planes of {keys.count} uint32 words")
         if array.strides[1] != 4:
             array = np.ascontiguousarray(array)
-        return _HostKeys(array, Run(address_of(array), array.strides[0] // 4, int(keys.count)))
-
-    def _piece_size(self, frontier: int, seen: int) -> int:
-        """How many states to expand at once."""
-        record = 8 * ((self._words + 1) // 2)
-        # Each piece reads the visited keys again. In proportion to them, that stays linear.
-        budget = max(_MIN_CANDIDATE_BYTES, 3 * record * seen)
-        pieces = -(-frontier * self._generators * record // budget)
-        return max(1, -(-frontier // max(1, pieces)))
+        return HostKeys(array, Run(address_of(array), array.strides[0] // 4, int(keys.count)))
 
     def _distinct(
-        self,
-        frontier: _HostKeys | None,
-        given: list[_HostKeys],
-        visited: list[_HostKeys],
-        span: HashRange = ALL_HASHES,
+        self, given: list[HostKeys], visited: list[HostKeys], span: HashRange = ALL_HASHES
     ) -> KeySet:
-        """The frontier's neighbours and the given keys, less the visited. Empties `given`."""
-        keys = sum(each.run.size for each in given)
-        if frontier is not None:
-            keys += frontier.run.size * self._generators
-        pool = self._new_pool(keys, self._lanes(keys), span=span)
-        if frontier is not None:
-            self._expand(pool, frontier)
-        if given:
-            self._add(pool, given, keys)
-            given.clear()
+        """The given keys, less the visited."""
+        pool = self._phases.new_pool(sum(each.run.size for each in given), span)
+        self._phases.add(pool, given)
         return self._collect(pool, visited)
 
-    def _lanes(self, keys: int) -> int:
-        return max(1, min(self._threads, keys * self._words // _WORDS_PER_LANE))
-
-    def _tasks(self, keys: int, lanes: int) -> int:
-        least = 1 if lanes == 1 else lanes * _TASKS_PER_LANE
-        return max(least, keys * self._words // _WORDS_PER_TASK)
-
-    def _new_pool(self, keys: int, lanes: int, span: HashRange = ALL_HASHES) -> Pool:
-        pool, size = plan_pool(keys, self._words, lanes, span)
-        address = self._pool_memory.reserve(size)
-        self._pool_memory.zero(pool.links)
-        return place_pool(pool, address)
-
-    def _lane_scratch(self, lanes: int, size: int) -> range:
-        """The address of `size` bytes for each lane, on cache lines of their own."""
-        size = (size + 127) & -64
-        address = self._scratch.reserve(size * lanes)
-        self._scratch_bytes = max(self._scratch_bytes, size * lanes)
-        return range(address, address + size * lanes, size)
-
-    def _expand(self, pool: Pool, frontier: _HostKeys) -> None:
-        scratch = self._lane_scratch(pool.lanes, self._moves.scratch_bytes)
-        count = frontier.run.size
-        size = max(1, -(-count // self._tasks(count * self._generators, pool.lanes)))
-
-        def work(task: int, lane: int) -> None:
-            self._moves.expand(pool, lane, frontier.part(task * size, size).run, scratch[lane])
-
-        run_tasks(work, -(-count // size), pool.lanes)
-
-    def _add(self, pool: Pool, given: list[_HostKeys], total: int) -> None:
-        scratch = self._lane_scratch(pool.lanes, 8 * SCATTER_BLOCK)
-        size = max(1, -(-total // self._tasks(total, pool.lanes)))
-        parts = [
-            keys.part(start, size) for keys in given for start in range(0, keys.run.size, size)
-        ]
-
-        def work(task: int, lane: int) -> None:
-            add_keys(pool, lane, parts[task].run, scratch[lane])
-
-        run_tasks(work, len(parts), pool.lanes)
-
-    def _collect(self, pool: Pool, visited: list[_HostKeys]) -> KeySet:
-        """Sorts every bucket, then joins them. A task is a range of buckets."""
-        buckets, pages = 1 << pool.bucket_bits, most_pages(pool)
-        self._pool_bytes = max(self._pool_bytes, bytes_in_use(pool))
-        tasks = min(buckets, self._tasks(slots_in_use(pool), pool.lanes))
-        scratch = self._lane_scratch(pool.lanes, dedup.scratch_bytes(pool, pages))
-        bounds = [task * buckets // tasks for task in range(tasks + 1)]
-        # The visited runs, then the number of keys that each bucket keeps.
-        table = np.empty(3 * len(visited) + buckets, np.int64)
-        table[:-buckets] = [field for keys in visited for field in keys.run]
-        seen = address_of(table)
-        kept = seen + 24 * len(visited)
-        sizes = [0] * tasks
-
-        def sort(task: int, lane: int) -> None:
-            first, last = bounds[task : task + 2]
-            sizes[task] = dedup.deduplicate(
-                pool, first, last, seen, len(visited), kept, pages, scratch[lane]
-            )
-
-        run_tasks(sort, tasks, pool.lanes)
-        starts = [0, *accumulate(sizes)]
-        count = starts[-1]
-        planes = np.empty((self._words, count), np.uint32)
-        address = address_of(planes)
-
-        def join(task: int, lane: int) -> None:
-            out = Run(address + 4 * starts[task], count, sizes[task])
-            gather(pool, bounds[task], bounds[task + 1], kept, out, scratch[lane])
-
-        run_tasks(join, tasks, pool.lanes)
+    def _collect(self, pool: Pool, visited: list[HostKeys]) -> KeySet:
+        kept = self._phases.sort(pool, visited)
+        shape = self._words, int(kept.sum())
+        is_tight = self.room < _TIGHT_ROOM
+        planes = planes_on_own_pages(*shape) if is_tight else np.empty(shape, np.uint32)
+        self._phases.gather(pool, kept, planes)
         return key_set(planes)

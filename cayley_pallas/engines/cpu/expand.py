@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from numpy import int64, uint32
 
 from cayley_pallas.engines.cpu.hashing import hash_block, unhash_block
+from cayley_pallas.engines.cpu.marks import Marks, mark, no_marks, pick
 from cayley_pallas.engines.cpu.pool import SCATTER_BLOCK, Pool, scatter
 from cayley_pallas.runtime.native import entry_point, inlined, inner
 from cayley_pallas.runtime.pointers import Run, copy_bytes, fill_bytes, int64_at, uint32_at
@@ -25,9 +26,9 @@ class Permutations(NamedTuple):
 
 
 def block_size(words: int) -> int:
-    return max(
-        1, min(max(_BLOCK_WORDS // words & -32, 32), SCATTER_BLOCK, _MOST_BLOCK_WORDS // words)
-    )
+    if 32 * words > _MOST_BLOCK_WORDS:
+        return max(1, _MOST_BLOCK_WORDS // words)
+    return min(max(_BLOCK_WORDS // words & -32, 32), SCATTER_BLOCK)
 
 
 def scratch_bytes(words: int) -> int:
@@ -74,9 +75,15 @@ def permute(moves: Permutations, generator: int, states: Run, image: Run, words:
 
 @entry_point
 def expand_permutations(
-    pool: Pool, lane: int, frontier: Run, moves: Permutations, block: int, scratch: int
+    pool: Pool,
+    lane: int,
+    frontier: Run,
+    moves: Permutations,
+    block: int,
+    scratch: int,
+    marks: Marks,
 ) -> None:
-    """Adds every neighbour of `frontier` to the pool."""
+    """Adds every neighbour of `frontier` to the pool, or marks it."""
     block = min(block, (frontier.size + 7) & -8)
     spare = scratch + 8 * pool.words * block
     for start in range(0, frontier.size, block):
@@ -87,4 +94,33 @@ def expand_permutations(
         for generator in range(moves.generators):
             permute(moves, generator, states, image, pool.words)
             hash_block(image, pool.words, spare)
-            scatter(pool, lane, image, spare)
+            if marks.bits:
+                mark(marks, start, generator, image)
+            else:
+                scatter(pool, lane, image, spare)
+
+
+@entry_point
+def expand_permutations_into_range(
+    pool: Pool,
+    lane: int,
+    frontier: Run,
+    moves: Permutations,
+    block: int,
+    scratch: int,
+    marks: Marks,
+    picked: Run,
+) -> None:
+    """Adds the neighbours that are marked as lying in the pool's range."""
+    prefix, unmarked = pool.first_bucket >> pool.bucket_bits, no_marks()
+    single: Any = int64(1)
+    for first in range(0, frontier.size, picked.size):
+        for generator in range(moves.generators):
+            states = pick(marks, prefix, generator, frontier, first, pool.words, picked)
+            starts, images = (
+                moves.starts + 8 * generator,
+                moves.images + 8 * generator * moves.points,
+            )
+            one = Permutations(single, starts, moves.terms, moves.points, images, moves.offsets)
+            if states.size:
+                expand_permutations(pool, lane, states, one, block, scratch, unmarked)

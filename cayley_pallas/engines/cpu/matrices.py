@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 from cayley_pallas.engines.cpu.expand import load_states
 from cayley_pallas.engines.cpu.hashing import hash_block
+from cayley_pallas.engines.cpu.marks import Marks, mark, no_marks, pick
 from cayley_pallas.engines.cpu.pool import Pool, scatter
 from cayley_pallas.runtime.native import entry_point, inner
 from cayley_pallas.runtime.pointers import Run, fill_bytes, int64_at, uint32_at
@@ -109,9 +110,9 @@ def _dot_integer(moves: Matrices, row: int, column: int, step: int, size: int, o
 
 @entry_point
 def expand_matrices(
-    pool: Pool, lane: int, frontier: Run, moves: Matrices, block: int, scratch: int
+    pool: Pool, lane: int, frontier: Run, moves: Matrices, block: int, scratch: int, marks: Marks
 ) -> bool:
-    """Adds every neighbour of `frontier` to the pool, unless an entry overflows: then False."""
+    """Adds every neighbour of `frontier` to the pool, or marks it. False if an entry overflows."""
     block = min(block, (frontier.size + 7) & -8)
     spare = scratch + 8 * pool.words * block
     entries = spare + 8 * block
@@ -135,5 +136,31 @@ def expand_matrices(
                     return False
                 _pack(image, index * moves.bits, moves.bits, spare)
             hash_block(image, pool.words, spare)
-            scatter(pool, lane, image, spare)
+            if marks.bits:
+                mark(marks, start, generator, image)
+            else:
+                scatter(pool, lane, image, spare)
     return True
+
+
+@entry_point
+def expand_matrices_into_range(
+    pool: Pool,
+    lane: int,
+    frontier: Run,
+    moves: Matrices,
+    block: int,
+    scratch: int,
+    marks: Marks,
+    picked: Run,
+) -> None:
+    """Adds the neighbours that are marked as lying in the pool's range. None of them overflows."""
+    prefix, unmarked = pool.first_bucket >> pool.bucket_bits, no_marks()
+    single: Any = np.int64(1)
+    for first in range(0, frontier.size, picked.size):
+        for generator in range(moves.generators):
+            states = pick(marks, prefix, generator, frontier, first, pool.words, picked)
+            entries = moves.entries + 8 * generator * moves.rows**2
+            one = Matrices(single, moves.rows, moves.columns, moves.modulo, moves.bits, entries)
+            if states.size:
+                expand_matrices(pool, lane, states, one, block, scratch, unmarked)

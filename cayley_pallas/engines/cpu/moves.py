@@ -3,7 +3,8 @@
 import numpy as np
 
 from cayley_pallas.engines.cpu import expand
-from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices
+from cayley_pallas.engines.cpu.marks import Marks
+from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices, expand_matrices_into_range
 from cayley_pallas.engines.cpu.pool import Pool
 from cayley_pallas.errors import EntryOverflowError
 from cayley_pallas.graphs.actions import Action, GatherAction, MatrixAction, PermutationAction
@@ -23,8 +24,15 @@ class PermutationMoves:
         self._block = expand.block_size(action.words)
         self.scratch_bytes = expand.scratch_bytes(action.words)
 
-    def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int) -> None:
-        expand.expand_permutations(pool, lane, frontier, self.tables, self._block, scratch)
+    def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int, marks: Marks) -> None:
+        expand.expand_permutations(pool, lane, frontier, self.tables, self._block, scratch, marks)
+
+    def expand_into_range(
+        self, pool: Pool, lane: int, frontier: Run, scratch: int, marks: Marks, picked: Run
+    ) -> None:
+        expand.expand_permutations_into_range(
+            pool, lane, frontier, self.tables, self._block, scratch, marks, picked
+        )
 
 
 class MatrixMoves:
@@ -38,9 +46,16 @@ class MatrixMoves:
         unpacked_bytes = 8 * self._block * rows * action.columns
         self.scratch_bytes = expand.scratch_bytes(action.words) + unpacked_bytes
 
-    def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int) -> None:
-        if not expand_matrices(pool, lane, frontier, self.tables, self._block, scratch):
+    def expand(self, pool: Pool, lane: int, frontier: Run, scratch: int, marks: Marks) -> None:
+        if not expand_matrices(pool, lane, frontier, self.tables, self._block, scratch, marks):
             raise EntryOverflowError
+
+    def expand_into_range(
+        self, pool: Pool, lane: int, frontier: Run, scratch: int, marks: Marks, picked: Run
+    ) -> None:
+        expand_matrices_into_range(
+            pool, lane, frontier, self.tables, self._block, scratch, marks, picked
+        )
 
 
 Moves = PermutationMoves | MatrixMoves

@@ -13,6 +13,7 @@ import numpy as np
 
 from cayley_pallas.engines.cpu import dedup
 from cayley_pallas.engines.cpu.expand import Permutations, block_size, expand_permutations
+from cayley_pallas.engines.cpu.marks import no_marks
 from cayley_pallas.engines.cpu.matrices import Matrices, expand_matrices
 from cayley_pallas.engines.cpu.moves import moves_of
 from cayley_pallas.engines.cpu.pool import (
@@ -85,11 +86,15 @@ def _step(largest: Pool, room: _Workspace, job_at: int, seen: int, runs: int) ->
     zero = _zero()
     if job[_IS_MATRIX]:
         matrices = Matrices(moves[0], moves[1], moves[2], moves[3], moves[4], moves[5])
-        if not expand_matrices(pool, zero, frontier, matrices, room.block, room.scratch):
+        if not expand_matrices(
+            pool, zero, frontier, matrices, room.block, room.scratch, no_marks()
+        ):
             return pool, -1
     else:
         permutations = Permutations(moves[0], moves[1], moves[2], moves[3], moves[4], moves[5])
-        expand_permutations(pool, zero, frontier, permutations, room.block, room.scratch)
+        expand_permutations(
+            pool, zero, frontier, permutations, room.block, room.scratch, no_marks()
+        )
     pages = most_pages(pool)
     return pool, dedup.deduplicate(
         pool, zero, 1 << bits, seen, runs, room.kept, pages, room.scratch

@@ -1,4 +1,4 @@
-"""Named graphs and puzzles, under the names and with the arguments that CayleyPy gives them."""
+"""Named graphs and puzzles. Those that CayleyPy has keep its names and arguments."""
 
 from cayley_pallas.families.classes import (
     conjugacy_classes,
@@ -20,8 +20,11 @@ from cayley_pallas.families.cycles import (
     three_cycles_01i,
     wrapped_k_cycles,
 )
+from cayley_pallas.families.mathieu_groups import mathieu
 from cayley_pallas.families.matrices import (
     heisenberg,
+    projective_special_linear,
+    special_linear,
     special_linear_fundamental_roots,
     special_linear_root_weyl,
 )
@@ -79,9 +82,11 @@ __all__ = [
     "lrx",
     "lsl_cycles",
     "lx",
+    "mathieu",
     "megaminx",
     "pancake",
     "prefix_cycles",
+    "projective_special_linear",
     "pyraminx",
     "rand_generators",
     "rapaport_m1",
@@ -89,6 +94,7 @@ __all__ = [
     "rubik_cube",
     "sheveleva2",
     "signed_reversals",
+    "special_linear",
     "special_linear_fundamental_roots",
     "special_linear_root_weyl",
     "stars",

@@ -1,10 +1,12 @@
-"""Matrix groups, over the integers or modulo a number."""
+"""Matrix groups, over the integers, modulo a number or over a finite field."""
 
 import numpy as np
 
 from cayley_pallas.families.registry import check_range, family
+from cayley_pallas.graphs.finite_fields import field_of_order
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.limits import check_size
+from cayley_pallas.graphs.projective import point_count
 
 
 def _elementary(n: int, row: int, column: int, entry: int = 1) -> np.ndarray:
@@ -58,3 +60,39 @@ def special_linear_root_weyl(n: int, modulo: int = 0) -> Graph:
     shift[-1, 0] = 1 if n % 2 else -1  # The sign that makes the determinant 1.
     moves = {"e": _elementary(n, 0, 1), "e'": _elementary(n, 0, 1, -1), "w": shift, "w'": shift.T}
     return Graph.from_matrices(moves, modulo)
+
+
+def _special_linear_pair(n: int, q: int) -> dict[str, np.ndarray]:
+    """The generators of `SL(n, q)` in GAP 4.12 (The GAP Group)."""
+    a, b = np.eye(n, dtype=object), -np.eye(n, k=-1, dtype=object)
+    b[0, -1] = 1
+    if q <= 3:
+        a[0, 1] = 1
+    else:
+        a[0, 0], a[1, 1], b[0, 0] = f"Z({q})", f"Z({q})^-1", -1
+    return {"a": a, "b": b}
+
+
+@family
+def special_linear(n: int, q: int, add_inverses: bool = True) -> Graph:
+    """SL(n, q), over the field with q elements.
+
+    `a` and `b` are the generators of GAP's `SL(n, q)`. For q = p^e, each entry is an e by e
+    block modulo p.
+    """
+    check_range("n", n, 2)
+    check_size(4, (n * field_of_order(q).degree) ** 2)
+    graph = Graph.from_matrices(_special_linear_pair(n, q), field=q)
+    return graph.with_inverses() if add_inverses else graph
+
+
+@family
+def projective_special_linear(n: int, q: int, add_inverses: bool = True) -> Graph:
+    """PSL(n, q), as permutations of the points of projective space.
+
+    `a` and `b` are the generators of GAP's `SL(n, q)`, up to scalars.
+    """
+    check_range("n", n, 2)
+    check_size(4, point_count(field_of_order(q), n))
+    graph = Graph.from_matrices(_special_linear_pair(n, q), field=q, projective=True)
+    return graph.with_inverses() if add_inverses else graph

@@ -61,7 +61,8 @@ def similar_families(name: str) -> list[str]:
     """The families that a mistyped name may have meant, best first."""
     close = difflib.get_close_matches(name, FAMILIES)
     containing = [known for known in FAMILIES if len(name) > 2 and name in known]
-    return list(dict.fromkeys(containing[:3] + close))[:3]
+    initials = [known for known in FAMILIES if name == "".join(w[0] for w in known.split("_"))]
+    return list(dict.fromkeys(initials + containing[:3] + close))[:3]
 
 
 def check_range(name: str, value: int, least: int, most: int | None = None) -> None:

@@ -14,6 +14,7 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, labels, matrices
 from cayley_pallas.graphs.cycles import cycle_text, cycles_of
 from cayley_pallas.graphs.elements import Element, read_element
+from cayley_pallas.graphs.field_matrices import over_field
 from cayley_pallas.graphs.generators import as_images, from_texts, length_of
 from cayley_pallas.graphs.limits import row_chunks
 from cayley_pallas.graphs.notation import Notation, checked_first
@@ -101,6 +102,8 @@ class Graph:
         names: Sequence[str] | None = None,
         *,
         title: str | None = None,
+        field: int | None = None,
+        projective: bool = False,
     ) -> "Graph":
         """A graph whose generator `M` takes a state to `new = M @ old`.
 
@@ -110,9 +113,18 @@ class Graph:
                 integers, and a search stops where one would not fit in 64 bits.
             central_state: A matrix with k rows, or a vector of length k. The default is
                 the identity.
+            field: Instead of `modulo`, the number q = p^e of elements of a finite field. An
+                entry is GAP's text, such as "Z(9)^2", or an integer n, which means n times 1
+                and must lie between -p and p if e > 1. The graph holds each entry as an e by e
+                block modulo p, or in a vector as e coefficients.
+            projective: Whether to take the matrices up to scalars, as permutations of the
+                projective points. A central state must then be a vector, and means its point.
         """
         matrices, names = checks.named(matrices, names)
         modulo = checks.modulus(modulo)
+        if field is not None or projective is not False:
+            moves, state, prime = over_field(matrices, central_state, modulo, field, projective)
+            return build_graph(moves, state, names, prime, title)
         moves = checks.square_matrices(matrices, modulo)
         size = moves.shape[1]
         if central_state is None:

@@ -127,8 +127,11 @@ ARGUMENTS = {
 OWN_NUMBERING = ("pyraminx", "megaminx")
 
 
+NOT_COMPARED = {"rand_generators", "mathieu", "projective_special_linear", "special_linear"}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted({*families.__all__} - {"rand_generators", *OWN_NUMBERING}))
+@pytest.mark.parametrize("name", sorted({*families.__all__} - {*NOT_COMPARED, *OWN_NUMBERING}))
 def test_generators_their_order_and_their_names(cayleypy, name):
     ours = getattr(families, name)
     for values in ARGUMENTS.get(name, [(3,), (4,), (5,), (6,)]):

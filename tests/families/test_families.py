@@ -7,7 +7,8 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas import families
-from cayley_pallas.families.registry import FAMILIES
+from cayley_pallas.families.registry import FAMILIES, similar_families
+from cayley_pallas.groups.order import count_states
 from tests.oracle import SHARED
 
 SYMMETRIC = """all_cycles all_transpositions block_interchange coxeter cyclic_coxeter derangements
@@ -32,6 +33,8 @@ ORDERS = [
     ("special_linear_fundamental_roots", (2, 7), 7 * 48),
     ("special_linear_root_weyl", (3, 2), 168),
     ("special_linear_root_weyl", (2, 5), 120),
+    ("special_linear", (2, 8), 504),
+    ("projective_special_linear", (2, 7, False), 168),
     ("globe_puzzle", (1, 2), math.factorial(8)),
     ("hungarian_rings", (3, 0, 4, 0), 720),
 ]
@@ -44,7 +47,7 @@ def test_the_order_of_the_group(name, arguments, order):
 
 
 def test_every_family_is_exported_and_tested():
-    tested = {name for name, _, _ in ORDERS} | {"rubik_cube", "pyraminx", "megaminx"}
+    tested = {name for name, _, _ in ORDERS} | {"rubik_cube", "pyraminx", "megaminx", "mathieu"}
     assert set(FAMILIES) == set(families.__all__) == tested
 
 
@@ -75,6 +78,44 @@ def test_coxeter_growth_is_the_poincare_polynomial(family, degrees):
 )
 def test_growth_of_puzzles(graph, sizes):
     assert cp.bfs(graph, max_diameter=len(sizes) - 1).layer_sizes == sizes
+
+
+# The growth is that of GAP 4.12.1's generators and their inverses, counted in GAP.
+@pytest.mark.parametrize(
+    ("name", "arguments", "sizes"),
+    [
+        ("special_linear", (2, 3), "1 4 9 10"),
+        ("special_linear", (2, 5), "1 4 9 14 16 20 16 20 12 6 2"),
+        ("special_linear", (2, 9), "1 4 10 26 65 132 204 204 72 2"),
+        ("special_linear", (2, 16), "1 4 10 26 62 144 326 669 1104 1268 449 17"),
+        ("special_linear", (3, 2), "1 3 4 6 8 12 16 22 22 25 26 21 2"),
+        ("projective_special_linear", (2, 5), "1 3 4 6 8 10 8 10 6 3 1"),
+        ("projective_special_linear", (2, 27), "1 4 10 26 66 170 418 893 1712 2773 2749 982 24"),
+        (
+            "projective_special_linear",
+            (3, 4),
+            "1 4 10 26 60 134 300 644 1326 2618 4542 6009 3828 648 10",
+        ),
+        ("mathieu", (9,), "1 4 10 24 25 8"),
+        ("mathieu", (10,), "1 4 11 22 38 64 104 168 136 124 36 10 2"),
+        ("mathieu", (11,), "1 4 11 30 82 214 550 1294 2500 2572 654 8"),
+        ("mathieu", (12,), "1 5 19 70 255 903 3134 9870 25511 38532 16358 382"),
+    ],
+)
+def test_growth_as_in_gap(name, arguments, sizes):
+    assert cp.bfs(getattr(families, name)(*arguments)).layer_sizes == list(map(int, sizes.split()))
+
+
+@pytest.mark.parametrize(
+    ("n", "order"), [(21, 20160), (22, 443520), (23, 10200960), (24, 244823040)]
+)
+def test_orders_of_the_large_mathieu_groups(n, order):
+    assert count_states(families.mathieu(n)).group_order == order
+
+
+def test_initials_suggest_a_family():
+    assert similar_families("sl")[0] == "special_linear"
+    assert similar_families("psl")[0] == "projective_special_linear"
 
 
 def order_of(graph, path):
@@ -132,6 +173,9 @@ def test_generators_that_coincide_still_have_distinct_names():
         ("rubik_cube", (3, "fixed_QTM"), "cube_size 2 only"),
         ("hungarian_rings", (4, 0, 4, 1), "both be 0"),
         ("heisenberg", (3, -1), "modulo must be"),
+        ("special_linear", (2, 6), "power of a prime"),
+        ("projective_special_linear", (1, 5), "n must be at least 2"),
+        ("mathieu", (13,), "one of 9, 10, 11, 12, 21"),
         ("rand_generators", (3, 7), "from 1 to 6"),
         ("conjugacy_classes", (4, {(2, 2): 4}), "only 3 permutations"),
         ("conjugacy_classes", (4, {(3, 2): None}), "sum to at most n"),
@@ -153,6 +197,7 @@ def test_bad_arguments(name, arguments, message):
         ("conjugacy_classes", (10**6, {(500_000,): None})),
         ("rubik_cube", (10**9, "QTM")),
         ("rubik_cube", (40, "ATM")),
+        ("projective_special_linear", (2, 2**31 - 1)),
     ],
 )
 def test_huge_graphs_are_refused_before_they_are_made(name, arguments):

@@ -1,0 +1,112 @@
+"""Checks what users pass as matrices over a finite field, and restates it over the prime field."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.graphs import checks
+from cayley_pallas.graphs.finite_fields import (
+    Field,
+    as_blocks,
+    embedded,
+    field_of_order,
+    prime_factors,
+    root_power,
+)
+from cayley_pallas.graphs.projective import projective_action
+
+_ELEMENT = re.compile(
+    r"(?P<sign>-?) (?:(?P<factor>\d{1,18}) \* )?Z \( (?P<base>\d{1,18}) "
+    r"(?:[\^,] (?P<degree>\d{1,18}) )?\) (?:\^ (?P<exponent>-?\d{1,18}))?".replace(" ", r"\s*+")
+)
+
+
+class Restated(NamedTuple):
+    generators: np.ndarray
+    central_state: np.ndarray | None
+    modulo: int | None  # None for permutations.
+
+
+def over_field(
+    matrices: Any, central_state: Any, modulo: int, order: Any, projective: Any
+) -> Restated:
+    """What `Graph.from_matrices` makes of `field=order` and `projective`."""
+    if not isinstance(projective, bool):
+        raise InputError(f"projective must be True or False; got {projective!r:.60}")
+    field = _field(modulo, order)
+    entries = _entries(matrices, field, "matrices")
+    checks.square_matrices(entries[..., 0], field.prime)
+    blocks, state = as_blocks(entries, field), None
+    if central_state is not None:
+        given = _entries(central_state, field, "central_state")
+        checks.matrix_state(given[..., 0], entries.shape[1], field.prime)
+        state = given.ravel() if given.ndim == 2 else as_blocks(given, field)
+    if not projective:
+        return Restated(blocks, state, field.prime)
+    if state is not None and state.ndim > 1:
+        raise InputError(
+            "with projective=True, central_state must be a vector, which stands for its point; "
+            "leave it out for the whole group"
+        )
+    return Restated(*projective_action(blocks, state, field), None)
+
+
+def _field(modulo: int, order: Any) -> Field:
+    if order is not None and modulo:
+        raise InputError("give either modulo or field, not both")
+    if order is not None:
+        return field_of_order(checks.whole_number(order, "field", 2))
+    if prime_factors(modulo) != [modulo]:
+        raise InputError(f"projective=True needs field=q, or a prime modulo; got modulo={modulo}")
+    return Field(modulo, 1)
+
+
+def _entries(value: Any, field: Field, name: str) -> np.ndarray:
+    """Nested lists of elements, as an array with one more axis for their coefficients."""
+    numbers: dict[tuple[int, ...], int] = {}
+
+    def numbered(item: Any, where: str, depth: int) -> Any:
+        if hasattr(item, "__array__"):
+            item = np.asarray(item).tolist()
+        if isinstance(item, str) or checks.is_integer(item):
+            try:
+                return numbers.setdefault(_element(item, field), len(numbers))
+            except InputError as error:
+                raise InputError(f"{where} is {item!r:.60}, but {error}") from None
+        if not isinstance(item, Sequence) or isinstance(item, bytes):
+            raise InputError(f"{where} is {item!r:.60}, but {_wanted(field)}")
+        if depth > 3:
+            raise InputError(f"{where} is nested too deeply to hold matrices")
+        return [numbered(part, f"{where}[{i}]", depth + 1) for i, part in enumerate(item)]
+
+    indices = checks.integer_array(numbered(value, name, 0), name)
+    return np.array(list(numbers), np.int64).reshape(-1, field.degree)[indices]
+
+
+def _wanted(field: Field) -> str:
+    return f"an entry must be an integer, or text such as 'Z({field.order})^2'"
+
+
+def _element(entry: Any, field: Field) -> tuple[int, ...]:
+    p = field.prime
+    if not isinstance(entry, str):
+        # Other libraries number the elements from 0 to q - 1, which agrees with this below p.
+        if field.degree > 1 and abs(entry) >= p:
+            raise InputError(
+                f"in {field} an integer is a multiple of 1, from {1 - p} to {p - 1}; "
+                f"write other elements as GAP does, such as 'Z({field.order})^2'"
+            )
+        return (int(entry) % p,) + (0,) * (field.degree - 1)
+    if re.fullmatch(r"\s*-?\d{1,18}\s*", entry):  # NumPy turns integers beside text into text.
+        return _element(int(entry), field)
+    if (match := _ELEMENT.fullmatch(entry.strip())) is None:
+        raise InputError(_wanted(field))
+    subfield = field_of_order(int(match["base"]), int(match["degree"] or 1))
+    if subfield.prime != p or field.degree % subfield.degree:
+        raise InputError(f"{subfield} is not a subfield of {field}")
+    factor = int(match["sign"] + (match["factor"] or "1"))
+    element = embedded(root_power(subfield, int(match["exponent"] or 1)), subfield, field)
+    return tuple(factor * coefficient % p for coefficient in element)

@@ -1,235 +1,196 @@
-"""Reads permutations in GAP's notation: PuzzleGeometry's files, and groups as GAP prints them.
+"""Reads a group in GAP's notation: as people write it, as GAP prints it, or from PuzzleGeometry.
 
-Nothing is evaluated. A value is a permutation, an integer, a list, a range, `Group(...)` or
-the name of an earlier value.
+Nothing is run as code. The `gap_*` modules work out what they understand and skip the rest;
+this one decides which of the values are the generators.
 """
 
-import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from cayley_pallas.errors import InputError
+from cayley_pallas.files.gap_arithmetic import short_name
+from cayley_pallas.files.gap_source import GapError, Source
+from cayley_pallas.files.gap_statements import Program, Statement
+from cayley_pallas.files.gap_values import (
+    Element,
+    Group,
+    List,
+    Matrix,
+    Permutation,
+    Unknown,
+    are_equal,
+    as_array,
+    field_of,
+    group_of,
+    looks_like_matrix,
+)
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.text import line_at, line_error
-from cayley_pallas.graphs.cycles import CycleError, Cycles, from_cycles, parse_cycles, points_of
+from cayley_pallas.graphs.checks import frozen_rows
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.limits import MAX_NESTING, MAX_POINTS, check_size
+from cayley_pallas.graphs.limits import MAX_POINTS, check_size
 
-_MAX_VALUES = 4 * MAX_POINTS
-
-_SPACE = re.compile(r"\s*")
-_PERMUTATION = re.compile(r"(?:\([^()]*+\)\s*+)++")
-_ASSIGNMENT = re.compile(r"([\w']+)\s*:=")
-_GROUP = re.compile(r"group(?:withgenerators|bygenerators)?\s*\(", re.IGNORECASE)
-# Calls that change nothing. Any other, such as Add(Gen, x), might change the generators.
-_QUESTION = re.compile(
-    r"(?:Size|Order|Print|Display|View|Orbits?|StructureDescription|GeneratorsOfGroup|Is[A-Z]\w*)"
-    r'\s*\((?:"(?:[^"\\]|\\.)*+"|[^;":])*+;'
-)
-_ANSWER = re.compile(rf"{_PERMUTATION.pattern}|\d+|true|false|<[^<>]*>")  # What GAP replies.
-_RANGE = re.compile(r"\[\s*(\d{1,20})\s*\.\.\s*(\d{1,20})\s*\]")
-_WORD = re.compile(r"[\w']+")
-
-
-@dataclass(frozen=True)
-class _Permutation:
-    cycles: Cycles
-    name: str | None = None
-
-
-@dataclass(frozen=True)
-class _Group:
-    generators: list[Any]
-
-
-@dataclass(frozen=True)
-class _Statement:
-    name: str | None
-    value: Any
-    offset: int
-
-
-class _Parser:
-    def __init__(self, text: str, path: AnyPath) -> None:
-        self._is_transcript = re.search(r"^gap>", text, re.MULTILINE) is not None
-        # Comments, the prompts of a pasted transcript, and the backslash with which GAP breaks
-        # a long word all go, but every line keeps its number.
-        text = re.sub(r"#.*|^(?:gap)?>", "", text, flags=re.MULTILINE)
-        self._text = re.sub(r"\\\n(\w*)", "\\1\n", text)
-        self._path = path
-        self._offset = 0
-        self._values_left = _MAX_VALUES
-        self._variables: dict[str, Any] = {}
-
-    def error(self, message: str, offset: int) -> InputError:
-        return line_error(self._path, line_at(self._text, offset), message)
-
-    def statements(self) -> list[_Statement]:
-        found = []
-        while self._skip_space() < len(self._text):
-            start = self._offset
-            if self._take_text(";"):
-                continue
-            if assignment := self._take(_ASSIGNMENT):
-                name, value = assignment[1], self._value(0)
-                if isinstance(value, _Permutation):
-                    value = replace(value, name=name)
-                if self._variables.setdefault(name, value) != value:
-                    raise self.error(f"{name} is given a second, different value", start)
-                # Without its semicolon, a permutation may be what is left of a longer one.
-                complete = isinstance(value, list | _Group) and self._at_end()
-                if not self._take_text(";") and not complete:
-                    raise self._unexpected(f"the ; that ends the value of {name}")
-                found.append(_Statement(name, value, start))
-            elif _GROUP.match(self._text, start) or self._text.startswith("[", start):
-                found.append(_Statement(None, self._value(0), start))
-            elif not (self._take(_QUESTION) or (self._is_transcript and self._take(_ANSWER))):
-                raise self._unexpected("name := (1,2,3); or Group([ (1,2,3), (1,2) ])")
-        return found
-
-    def _value(self, depth: int) -> Any:
-        start = self._skip_space()
-        self._spend(1)
-        if depth > MAX_NESTING:
-            raise self.error(f"lists are nested beyond the limit of {MAX_NESTING} levels", start)
-        if match := self._take(_PERMUTATION):
-            return self._permutation(match)
-        if self._take(_GROUP):
-            items = self._items(")", depth)
-            listed = items and isinstance(items[0], list)  # The identity may follow the list.
-            return _Group(items[0] if listed and items[1:] in ([], [_Permutation([[]])]) else items)
-        if match := self._take(_RANGE):
-            first, last = map(int, match.groups())
-            self._spend(max(0, last - first))
-            return list(range(first, last + 1))
-        if self._take_text("["):
-            return self._items("]", depth)
-        if (match := self._take(_WORD)) is None:
-            raise self._unexpected("a permutation such as (1,2,3)(4,5), a list or a name")
-        if match[0].isdecimal() and len(match[0]) <= 20:
-            return int(match[0])
-        if match[0] not in self._variables:
-            raise self.error(
-                f"{match[0]:.40} is not defined above; write generators out as cycles", start
-            )
-        return self._variables[match[0]]
-
-    def _permutation(self, match: re.Match[str]) -> _Permutation:
-        try:
-            cycles = parse_cycles(match[0])
-        except CycleError as error:
-            raise self.error(str(error), match.start() + error.offset) from None
-        if 0 in points_of([cycles]):
-            raise self.error("a cycle holds the point 0, but GAP counts from 1", match.start())
-        if self._text.startswith("(", self._offset):
-            raise self.error("a cycle is never closed", self._offset)
-        return _Permutation(cycles)
-
-    def _items(self, closer: str, depth: int) -> list[Any]:
-        items = []
-        while not self._take_text(closer):
-            items.append(self._value(depth + 1))
-            if not self._take_text(",") and not self._text.startswith(closer, self._offset):
-                raise self._unexpected(f"a comma or {closer}")
-        return items
-
-    def _spend(self, values: int) -> None:
-        self._values_left -= values
-        if self._values_left < 0:
-            message = f"the file holds more than the limit of {_MAX_VALUES:,} values"
-            raise self.error(message, self._offset)
-
-    def _skip_space(self) -> int:
-        space = _SPACE.match(self._text, self._offset)
-        self._offset = space.end() if space else self._offset
-        return self._offset
-
-    def _at_end(self) -> bool:
-        return self._skip_space() == len(self._text)
-
-    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self._text, self._skip_space()):
-            self._offset = match.end()
-        return match
-
-    def _take_text(self, text: str) -> bool:
-        found = self._text.startswith(text, self._skip_space())
-        self._offset += len(text) * found
-        return found
-
-    def _unexpected(self, wanted: str) -> InputError:
-        if self._at_end():
-            message = f"expected {wanted}, but the file ends; is it cut short?"
-            return self.error(message, len(self._text.rstrip()))
-        found = self._text[self._offset : self._offset + 30].partition("\n")[0]
-        hint = "; print it in GAP with Print(G)" if found.startswith("<") else ""
-        return self.error(f"expected {wanted}, but found {found!r}{hint}", self._offset)
+_Test = Callable[[Any], bool]
 
 
 def parse_gap(text: str, path: AnyPath) -> Graph:
     """The graph of the file's generators, with the colours of its `ip` list if it has one."""
-    parser = _Parser(text, path)
-    statements = parser.statements()
-    generators = _generators(statements, parser)
-    alike = _alike_points(statements, parser)
-    degree = max(points_of([alike, *(g.cycles for g in generators)]), default=1)
+    source = Source(text)
+    program = Program(source)
     try:
-        check_size(len(generators), degree)
+        program.read()
+        generators = _generators(program)
+        ip = _ip(program)
+        if isinstance(generators[0], Permutation):
+            return _permutation_graph(generators, _alike_points(ip) if ip else [])
+        if ip:
+            raise GapError("ip colours points, but the generators are matrices", ip.offset)
+        return _matrix_graph(generators)
+    except GapError as error:
+        raise line_error(path, line_at(source.text, error.offset), error.message) from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    representative = np.arange(degree)
-    for points in filter(None, alike):
-        representative[np.array(points) - 1] = min(points) - 1
-    colours = np.unique(representative, return_inverse=True)[1]
-    moves = np.array([from_cycles(degree, g.cycles, first=1) for g in generators])
-    return Graph(moves, colours, _names(generators))
 
 
-def _generators(statements: list[_Statement], parser: _Parser) -> list[_Permutation]:
-    """Those of the group; or else of the list of permutations; or else all that have names."""
-    groups = [
-        replace(s, value=s.value.generators) for s in statements if isinstance(s.value, _Group)
-    ]
-    lists = [
-        s
-        for s in statements
-        if isinstance(s.value, list) and any(isinstance(item, _Permutation) for item in s.value)
-    ]
-    named = {s.name: s.value for s in statements if isinstance(s.value, _Permutation)}
-    first, *others = groups or lists or [_Statement(None, list(named.values()), 0)]
-    for candidate in (first, *others):
-        if not candidate.value:
-            raise parser.error("there is no permutation such as a := (1,2,3);", candidate.offset)
-        if not all(isinstance(item, _Permutation) for item in candidate.value):
-            raise parser.error("generators must all be permutations", candidate.offset)
-        if [g.cycles for g in candidate.value] != [g.cycles for g in first.value]:
+def _generators(program: Program) -> tuple[Any, ...]:
+    source, (first, *others) = program.source, _candidates(program)
+    generators = _generators_of(first, source)
+    for other in others:
+        again = _generators_of(other, source)
+        pairs = zip(generators, again, strict=True)
+        if len(again) != len(generators) or not all(are_equal(*pair, source) for pair in pairs):
             message = "this is a second, different set of generators; keep one in a file"
-            raise parser.error(message, candidate.offset)
-    return first.value
+            raise GapError(message, other.offset)
+    return generators
 
 
-def _alike_points(statements: list[_Statement], parser: _Parser) -> list[list[int]]:
+def _generators_of(statement: Statement, source: Source) -> tuple[Any, ...]:
+    value = statement.value
+    if isinstance(value, Group):
+        if value.fault:
+            raise value.fault
+        return value.generators
+    is_list = isinstance(value, List) and not _is_over_a_field(value)
+    try:
+        return group_of(value.items if is_list else [value], source).generators
+    except InputError as error:
+        raise GapError(str(error), statement.offset) from None
+
+
+def _candidates(program: Program) -> list[Statement]:
+    """What is returned; or else the groups; or else the lists; or else all that have names."""
+    memory = program.memory
+    if program.returned:
+        return [program.returned]
+    if memory.lost_groups:
+        raise memory.lost_groups[0]
+    if groups := [s for s in program.statements if isinstance(s.value, Group)]:
+        return groups
+    try:
+        found = _without_a_group(program)
+    except GapError:
+        if not memory.doubts:
+            raise
+        raise memory.doubts[0] from None
+    # A list that stands alone, as GAP prints it, is as explicit as a group.
+    if found and memory.doubts and found[0].name is not None:
+        doubt = memory.doubts[0]
+        hint = "; if the generators do not depend on it, name them with Group(...)"
+        raise GapError(doubt.message + hint, doubt.offset)
+    # A printed group tells the value of one skipped statement, but not what a second made of it.
+    if not found and program.replies and program.replies[0][1] == len(memory.doubts) <= 1:
+        found = [reply for reply, _ in program.replies]
+    if not found:
+        raise (memory.doubts or [GapError("there is no permutation such as a := (1,2,3);", 0)])[0]
+    return found
+
+
+def _without_a_group(program: Program) -> list[Statement]:
+    source, statements = program.source, program.statements
+    values = list(program.memory.variables.values())
+    permutations = _lists(statements, _is_permutation, source) or _named(values, _is_permutation)
+    if not permutations:
+        return _lists(statements, looks_like_matrix, source) or _named(values, _is_over_a_field)
+    for s in statements:
+        if isinstance(s.value, List) and any(map(_is_over_a_field, [s.value, *s.value.items[:1]])):
+            message = "there are both permutations and matrices; choose with Group(...)"
+            raise GapError(message, s.offset)
+    return permutations
+
+
+def _lists(statements: list[Statement], holds: _Test, source: Source) -> list[Statement]:
+    lists = [s for s in statements if isinstance(s.value, List)]
+    source.spend_steps(10 * sum(len(s.value.items) for s in lists))
+    return [s for s in lists if any(map(holds, s.value.items))]
+
+
+def _named(values: list[Any], is_wanted: _Test) -> list[Statement]:
+    wanted = list(filter(is_wanted, values))
+    return [Statement("", List(wanted), 0)] if wanted else []
+
+
+def _is_permutation(value: Any) -> bool:
+    return isinstance(value, Permutation)
+
+
+def _is_over_a_field(value: Any) -> bool:
+    """Whether it is such a matrix. Rows of integers might as well be permutations, or points."""
+    return looks_like_matrix(value) and any(
+        isinstance(entry, Element)
+        for row in value.items
+        if isinstance(row, List)
+        for entry in row.items
+    )
+
+
+def _ip(program: Program) -> Statement | None:
+    """The last value of the list that colours the points."""
+    variables = program.memory.variables
+    name = next((name for name in variables if name.lower() == "ip"), None)
+    if name is None:
+        return None
+    if isinstance(variables[name], Unknown):
+        raise variables[name].cause
+    return next(s for s in reversed(program.statements) if s.name == name)
+
+
+def _alike_points(ip: Statement) -> list[list[int]]:
     """The sets of points that `ip` gives one colour."""
-    statement = next((s for s in statements if s.name and s.name.lower() == "ip"), None)
-    if statement is None:
-        return []
-    sets = statement.value
-    if not isinstance(sets, list) or not all(isinstance(points, list) for points in sets):
-        raise parser.error("ip must be lists of points, such as [[1,2],[3]]", statement.offset)
+    if not isinstance(ip.value, List) or not all(isinstance(s, List) for s in ip.value.items):
+        raise GapError("ip must be lists of points, such as [[1,2],[3]]", ip.offset)
+    sets = [points.items for points in ip.value.items]
     seen = set()
     for point in (point for points in sets for point in points):
         if not isinstance(point, int) or not 1 <= point <= MAX_POINTS:
-            raise parser.error(f"ip must hold points from 1 to {MAX_POINTS:,}", statement.offset)
+            raise GapError(f"ip must hold points from 1 to {MAX_POINTS:,}", ip.offset)
         if point in seen:
-            raise parser.error(f"ip lists the point {point} twice", statement.offset)
+            raise GapError(f"ip lists the point {point} twice", ip.offset)
         seen.add(point)
     return sets
 
 
-def _names(generators: list[_Permutation]) -> list[str] | None:
+def _permutation_graph(generators: Sequence[Permutation], alike: list[list[int]]) -> Graph:
+    degree = max(1, *(g.degree for g in generators), *map(max, filter(None, alike)))
+    check_size(len(generators), degree)
+    representative = np.arange(degree)
+    for points in filter(None, alike):
+        representative[np.array(points) - 1] = min(points) - 1
+    colours = np.unique(representative, return_inverse=True)[1]
+    moves = frozen_rows((g.images(degree) for g in generators), len(generators), degree)
+    return Graph(moves, colours, _names(generators))
+
+
+def _matrix_graph(generators: Sequence[Matrix]) -> Graph:
+    field = field_of(generators)
+    check_size(len(generators), (len(generators[0].rows) * (field.degree if field else 1)) ** 2)
+    moves = np.array([as_array(matrix, field) for matrix in generators])
+    return Graph.from_matrices(moves, field.prime if field else 0, names=_names(generators))
+
+
+def _names(generators: Sequence[Permutation | Matrix]) -> list[str] | None:
     """The names without PuzzleGeometry's prefixes, if that leaves them distinct."""
     full = [generator.name or f"g{i}" for i, generator in enumerate(generators)]
-    short = [re.sub(r"^(?:M_)+(?=.)", "", name, flags=re.IGNORECASE) for name in full]
+    short = list(map(short_name, full))
     return next((names for names in (short, full) if len(set(names)) == len(names)), None)

@@ -17,6 +17,7 @@ _SIGNS = (
     ("json", re.compile(r"\A\s*(?:\[\s*)*+\{")),
     ("santa", re.compile(r"^[^#\n]*allowed[\W_]?moves(?!\s*:=)", re.IGNORECASE | re.MULTILINE)),
     ("gap", re.compile(r":=|\bgroup\w*\s*\(\s*[\[(]|\A\s*\[\s*\(", re.IGNORECASE)),
+    ("gap", re.compile(r"^ *return\b|\bGroup\s*\(\s*PermList|\bZ\(\d", re.MULTILINE)),
 )
 _SUFFIXES = {".json": "json", ".csv": "santa", ".tsv": "santa"}
 

@@ -54,6 +54,23 @@ def over_field(
     return Restated(*projective_action(blocks, state, field), None)
 
 
+def as_generator(element: Any, order: int, shape: tuple[int, ...]) -> Any:
+    """Restates a matrix over the field like generators of this shape. All else stays as it is."""
+    rows = np.asarray(element).tolist() if hasattr(element, "__array__") else element
+    if not (isinstance(rows, list | tuple) and rows and isinstance(rows[0], list | tuple)):
+        return element
+    degree, projective = field_of_order(order).degree, len(shape) == 1
+    if not projective and degree > 1 and len(rows) == shape[0]:
+        return element
+    try:
+        restated = over_field([rows], None, 0, order, projective).generators[0]
+    except InputError as error:
+        raise InputError(str(error).replace("matrices[0]", "element")) from None
+    if restated.shape != shape:
+        raise InputError(f"element has {len(rows)} rows, which the generators do not")
+    return restated
+
+
 def _field(modulo: int, order: Any) -> Field:
     if order is not None and modulo:
         raise InputError("give either modulo or field, not both")

@@ -14,7 +14,7 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, labels, matrices
 from cayley_pallas.graphs.cycles import cycle_text, cycles_of
 from cayley_pallas.graphs.elements import Element, read_element
-from cayley_pallas.graphs.field_matrices import over_field
+from cayley_pallas.graphs.field_matrices import as_generator, over_field
 from cayley_pallas.graphs.generators import as_images, from_texts, length_of
 from cayley_pallas.graphs.limits import row_chunks
 from cayley_pallas.graphs.notation import Notation, checked_first
@@ -124,7 +124,8 @@ class Graph:
         modulo = checks.modulus(modulo)
         if field is not None or projective is not False:
             moves, state, prime = over_field(matrices, central_state, modulo, field, projective)
-            return build_graph(moves, state, names, prime, title)
+            graph = build_graph(moves, state, names, prime, title)
+            return with_notation(graph, field=int(field or modulo))
         moves = checks.square_matrices(matrices, modulo)
         size = moves.shape[1]
         if central_state is None:
@@ -245,7 +246,7 @@ class Graph:
         title = self.title and f"{self.title}, orbit{'s' * (len(wanted) > 1)} of {listed:.40}"
         moves = (np.cumsum(kept) - 1)[self.generators[:, kept]]
         graph = Graph(moves, self.central_state[kept], self.names, title=title)
-        return with_notation(graph, **vars(notation_of(self)))
+        return with_notation(graph, **vars(notation_of(self)) | {"field": None})
 
     def order(self) -> int:
         """The exact order of the group that the generators generate, whatever the central state.
@@ -412,6 +413,8 @@ def checked_states(graph: Graph, states: Any, name: str) -> np.ndarray:
 
 def checked_element(graph: Graph, element: Any, first: Any) -> Element:
     first, size = _first_of(graph, first, default=None), graph.generators.shape[1]
+    if field := notation_of(graph).field:
+        element = as_generator(element, field, graph.generators.shape[1:])
     if graph.modulo is None:
         return read_element(element, size, first)
     matrix = checks.integer_array(element, "element")

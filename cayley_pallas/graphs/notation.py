@@ -13,6 +13,7 @@ class Notation:
     first: int | None = None  # The first point of the generators' cycles, if they came as cycles.
     letters: Letters = ()
     inverses_added: bool = False
+    field: int | None = None  # Its order, if the generators came as matrices over a finite field.
 
 
 def checked_first(first: Any) -> int | None:

@@ -236,3 +236,16 @@ def test_sympy_values_are_taken():
     starts = [Permutation(0, 1), Permutation(2, 3)]
     assert cp.bfs(uneven, start_states=starts).num_states == 12
     assert cp.bfs(cp.Graph.from_matrices([sympy.Matrix([[1, 1], [0, 1]])], five)).num_states == 5
+
+
+def test_an_element_over_a_finite_field():
+    pair = {"d": [["Z(9)", 0], [0, "Z(9)^-1"]], "w": [[-1, 1], [-1, 0]]}
+    product = [["-Z(9)", "Z(9)"], ["-Z(9)^-1", 0]]
+    for projective, order, minus_one in (False, 720, 4), (True, 360, 0):
+        graph = cp.Graph.from_matrices(pair, field=9, projective=projective)
+        assert graph.order() == order
+        assert cp.word(graph, product) == cp.word(graph, graph.product("d*w")) == ["d", "w"]
+        assert len(cp.word(graph.with_generators("d"), [[-1, 0], [0, -1]])) == minus_one
+        assert [["Z(9)", 0], [0, 1]] not in graph
+        with pytest.raises(cp.InputError, match="3 rows"):
+            graph.contains(np.eye(3, dtype=int))

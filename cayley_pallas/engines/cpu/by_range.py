@@ -15,6 +15,7 @@ from cayley_pallas.engines.cpu.expand import block_size
 from cayley_pallas.engines.cpu.marks import GROUP, MARKED_AT_ONCE, Marks
 from cayley_pallas.engines.cpu.phases import HostKeys, Phases
 from cayley_pallas.engines.cpu.pool import HashRange
+from cayley_pallas.runtime.pages import planes_on_own_pages
 from cayley_pallas.runtime.pointers import address_of
 
 # Two-word keys are so quick to sort that making them twice pays only later.
@@ -61,7 +62,7 @@ def step_by_range(
         if (end := count + int(kept.sum())) > new.shape[1]:
             likely = _likely_total(end, sum(sizes[: prefix + 1]), sum(sizes[prefix + 1 :]))
             check_room(working + new.nbytes + 4 * phases.words * likely)
-            larger = np.empty((phases.words, likely), np.uint32)
+            larger = planes_on_own_pages(phases.words, likely)
             larger[:, :count] = new[:, :count]
             new = larger
         phases.gather(pool, kept, new[:, count:end])

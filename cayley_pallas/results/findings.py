@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from cayley_pallas.errors import CayleyPallasError
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import SearchSpace
+from cayley_pallas.groups.transitivity import is_cayley_graph
 
 StopReason = Literal[
     "completed",
@@ -83,7 +86,10 @@ class Findings:
 
     @property
     def diameter(self) -> int:
-        """The greatest distance from the start that was reached; final only if `completed`."""
+        """The greatest distance from the start that was reached; final only if `completed`.
+
+        In a coset graph this is the start's eccentricity, and `cp.diameter` may be greater.
+        """
         return len(self.layer_sizes) - 1
 
     @property
@@ -95,3 +101,28 @@ class Findings:
     def num_states(self) -> int:
         """The number of states that were found; all that there are only if `completed`."""
         return sum(self.layer_sizes)
+
+    @property
+    def mean(self) -> float | None:
+        """The mean distance of a state from the start. None unless `completed`."""
+        return float(self._moment(1)) if self.completed else None
+
+    @property
+    def variance(self) -> float | None:
+        """The variance of that distance over all states. None unless `completed`."""
+        return float(self._moment(2) - self._moment(1) ** 2) if self.completed else None
+
+    def _moment(self, power: int) -> Fraction:
+        total = sum(size * depth**power for depth, size in enumerate(self.layer_sizes))
+        return Fraction(total, self.num_states)
+
+    @cached_property
+    def _shows_diameter(self) -> bool:
+        if not self.completed or self.layer_sizes[0] != 1 or 0 not in self.layers:
+            return False
+        return is_cayley_graph(self.graph, self.layers[0][0], self.num_states)
+
+
+def shows_diameter(result: Findings) -> bool:
+    """Whether the greatest distance that a search found is sure to be the graph's diameter."""
+    return result._shows_diameter

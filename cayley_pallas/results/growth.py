@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from cayley_pallas.graphs.graph import describe
-from cayley_pallas.results.findings import Findings
+from cayley_pallas.results.findings import Findings, shows_diameter
 from cayley_pallas.terminal import printable
 
 GROWTH_FORMAT = 1
@@ -28,13 +28,27 @@ def label(result: Findings) -> str:
     return printable(result.graph.title or describe(result.graph))
 
 
-def summary(result: Findings) -> str:
-    """What the search found, in words that do not pass a partial count off as final."""
+def summary(result: Findings, diameter: int | None = None) -> str:
+    """What the search found, in words that do not pass a partial count off as final.
+
+    Args:
+        diameter: The true one, if it was found from all starts.
+    """
     states = f"{result.num_states:,} state{'s' * (result.num_states != 1)}"
-    if result.completed:
+    if shows_diameter(result):
         return f"{states}, diameter {result.diameter}"
+    if result.completed:
+        true = "" if diameter is None else f", diameter {diameter}"
+        return f"{states}, eccentricity {result.diameter}{true}"
     ending = _ENDINGS.get(result.stop_reason, result.stop_reason.replace("_", " "))
     return f"{states} up to distance {result.diameter}; {ending}"
+
+
+def moments(result: Findings) -> list[str]:
+    """A line with the mean and the variance, or no line if they are not known."""
+    if not result.completed:
+        return []
+    return [f"mean distance {result.mean:.4f}, variance {result.variance:.4f}"]
 
 
 def rows(result: Findings) -> list[tuple[int, int, int]]:
@@ -56,17 +70,26 @@ def shown_rows(result: Findings) -> Iterator[tuple[list[str], float]]:
             yield ["..."] * len(COLUMNS), 0.0
 
 
-def growth_data(result: Findings) -> dict[str, Any]:
+def growth_data(result: Findings, diameter: int | None = None) -> dict[str, Any]:
     return {
         "format": GROWTH_FORMAT,
         "graph": label(result),
         "layer_sizes": result.layer_sizes,
         "num_states": result.num_states,
         "diameter": result.diameter,
+        "graph_diameter": result.diameter if shows_diameter(result) else diameter,
+        "mean": result.mean,
+        "variance": result.variance,
         "completed": result.completed,
         "stop_reason": result.stop_reason,
         "metrics": result.metrics,
     }
+
+
+def spreadsheet_text(text: str) -> str:
+    """Users' text for a CSV cell, which a spreadsheet will not run as a formula."""
+    text = printable(text).strip()
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 
 def growth_csv(results: Sequence[Findings]) -> str:
@@ -74,11 +97,16 @@ def growth_csv(results: Sequence[Findings]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["graph", *COLUMNS, "stop_reason"])
     for result in results:
-        name = label(result).strip()
-        if name.startswith(("=", "+", "-", "@")):
-            name = f"'{name}"  # A spreadsheet would run it as a formula.
+        name = spreadsheet_text(label(result))
         writer.writerows([name, *row, result.stop_reason] for row in rows(result))
     return text.getvalue()
+
+
+def growth_bfile(result: Findings) -> str:
+    """The OEIS's form. Every term is exact, so a partial search needs only a comment."""
+    terms = [f"{depth} {size}\n" for depth, size in enumerate(result.layer_sizes)]
+    comment = f"# Incomplete, more terms may follow: {summary(result)}\n"
+    return comment * (not result.completed) + "".join(terms)
 
 
 def growth_html(result: Findings) -> str:
@@ -92,4 +120,5 @@ def growth_html(result: Findings) -> str:
     )
     # Notebooks typeset text between dollar signs unless they are in a code element.
     title = f"<code>{html.escape(printable(describe(result.graph)))}</code>"
-    return f"<p>{title}<br>{summary(result)}</p><table><tr>{header}</tr>{body}</table>"
+    heading = "<br>".join([title, summary(result), *moments(result)])
+    return f"<p>{heading}</p><table><tr>{header}</tr>{body}</table>"

@@ -39,15 +39,29 @@ class BfsResult(Findings):
         """The growth and the metrics as JSON, also written to `path` if there is one."""
         return _also_written(json.dumps(growth.growth_data(self)) + "\n", path)
 
-    def plot(self, path: AnyPath | None = None, *, ax: Any = None, log: bool = True) -> Any:
+    def to_bfile(self, path: AnyPath | None = None) -> str:
+        """The growth as an OEIS b-file, also written to `path` if there is one."""
+        return _also_written(growth.growth_bfile(self), path)
+
+    def plot(
+        self,
+        path: AnyPath | None = None,
+        *,
+        ax: Any = None,
+        log: bool = True,
+        label: str | None = None,
+        color: Any = None,
+    ) -> Any:
         """Draws the growth, and returns Matplotlib's axes. It needs the `plot` extra.
 
         Args:
             path: Save the picture here, in the format of its suffix, instead of showing it.
             ax: Draw on these axes, perhaps beside other results.
             log: Whether the number of states is on a logarithmic scale.
+            label: What the legend calls the curve. The default is the graph's title.
+            color: Any colour of Matplotlib's.
         """
-        return plot_growth([self], path, ax, log)
+        return plot_growth([self], path, ax, log, label, color)
 
     def vertices(self) -> np.ndarray:
         """Every state that was found, layer after layer. Exports number them in this order."""

@@ -15,6 +15,7 @@ from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph, describe
 from cayley_pallas.graphs.space import SearchSpace, search_space
+from cayley_pallas.groups.transitivity import is_cayley_graph
 from cayley_pallas.method import Demand
 from cayley_pallas.runtime.progress import search_progress
 from cayley_pallas.runtime.signals import interruptible
@@ -57,10 +58,12 @@ class DistanceTable:
         write_container(path, _KIND, TABLE_FORMAT, data, arrays, self._planes.words)
 
     def __repr__(self) -> str:
-        bits = len(self._planes.words)
+        bits, states, starts = len(self._planes.words), sum(self.layer_sizes), self._start_states
+        is_diameter = len(starts) == 1 and is_cayley_graph(self.graph, starts[0], states)
         return (
-            f"DistanceTable({describe(self.graph)}: {sum(self.layer_sizes):,} states, "
-            f"in {bits} bit{'s' * (bits != 1)} each)"
+            f"DistanceTable({describe(self.graph)}: {states:,} states, "
+            f"in {bits} bit{'s' * (bits != 1)} each; "
+            f"{'diameter' if is_diameter else 'eccentricity'} {self.diameter})"
         )
 
     @cached_property

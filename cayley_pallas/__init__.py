@@ -18,6 +18,7 @@ from cayley_pallas.files.load import load_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.results.layer import Layer
 from cayley_pallas.results.result import BfsResult, load_result
+from cayley_pallas.search.all_starts.diameter import diameter
 from cayley_pallas.search.bfs import bfs, bfs_layers
 from cayley_pallas.search.many import bfs_many
 from cayley_pallas.solving.beam.search import BeamResult, beam_search
@@ -46,6 +47,7 @@ __all__ = [
     "bfs_layers",
     "bfs_many",
     "devices",
+    "diameter",
     "distance_table",
     "distances",
     "families",

@@ -1,0 +1,1 @@
+"""The true diameter: the greatest distance from any start."""

@@ -21,6 +21,7 @@ from cayley_pallas.results.result import BfsResult, load_result
 from cayley_pallas.search.all_starts.diameter import diameter
 from cayley_pallas.search.bfs import bfs, bfs_layers
 from cayley_pallas.search.many import bfs_many
+from cayley_pallas.search.sweep import sweep
 from cayley_pallas.solving.beam.search import BeamResult, beam_search
 from cayley_pallas.solving.lookup import distances, paths_to
 from cayley_pallas.solving.shortest import SearchLimitError, shortest_path
@@ -56,6 +57,7 @@ __all__ = [
     "load_table",
     "paths_to",
     "shortest_path",
+    "sweep",
     "word",
 ]
 

@@ -2,19 +2,24 @@
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cayley_pallas.cli import output
 from cayley_pallas.cli.graph_arguments import add_graph_arguments, is_sweep, problems_from_arguments
+from cayley_pallas.errors import InputError
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.results.result import BfsResult
 from cayley_pallas.runtime.resources import ENGINE_NAMES, METHOD_NAMES
+from cayley_pallas.search.all_starts.diameter import diameter_from
+from cayley_pallas.search.all_starts.limits import size_guard, too_large
 from cayley_pallas.search.bfs import bfs
 
 _EXAMPLES = """examples:
   cayley-pallas bfs pancake 9
   cayley-pallas bfs lrx 5..10 --plot lrx.png
+  cayley-pallas bfs lrx 4..14..2 --central-state balanced --all-starts --summary
   cayley-pallas bfs rubik_cube 3 QTM --max-diameter 5
   cayley-pallas bfs '(1,2,3,4,5)' '(1,2)' --inverses --central-state 00011
   cayley-pallas bfs puzzle.gap --json"""
@@ -36,6 +41,11 @@ def register(subparsers: Any) -> None:
         type=int,
         metavar="N",
         help="stop after the first layer of at least N states",
+    )
+    search.add_argument(
+        "--all-starts",
+        action="store_true",
+        help="also find the true diameter, which in a coset graph may exceed the eccentricity",
     )
     search.add_argument(
         "--method",
@@ -73,20 +83,28 @@ def size_or_all(word: str) -> int | None:
 
 def run(options: argparse.Namespace) -> None:
     problems, sweep = problems_from_arguments(options), is_sweep(options)
-    saves = []
-    if options.save is not None:
-        saves = [_path_for(p, options.save) if sweep else options.save for p in problems]
-    output.check_outputs(options, options.graph[0], saves)
-    results: list[BfsResult] = []
+    if sweep and options.bfile == output.STANDARD_OUTPUT:
+        raise InputError("a b-file holds one graph, so in a sweep --bfile needs a file")
+    if options.all_starts:
+        _check_all_starts(problems[0], options)
+    saves, bfiles = (
+        [_path_for(p, path) if sweep and path is not None else path for p in problems]
+        for path in (options.save, options.bfile)
+    )
+    output.check_outputs(options, options.graph[0], [*saves, *bfiles])
+    outcomes: list[output.Outcome] = []
 
     def keep(result: BfsResult, *, cut_short: bool = False) -> None:
-        results.append(result)
+        index, diameter = len(outcomes), None
+        outcomes.append(output.Outcome(result, problems[index].arguments, bfile=bfiles[index]))
         try:
-            if saves:
-                path = saves[len(results) - 1]
+            if (path := saves[index]) is not None:
                 result.save(output.path_for_partial(path) if cut_short else path)
-        finally:  # A full disk must not cost the counts as well.
-            output.print_result(result, options, sweep)
+            if options.all_starts and not cut_short:
+                diameter = diameter_from(result)
+        finally:  # A full disk, or Ctrl-C among the other starts, must not cost the counts as well.
+            outcomes[index] = replace(outcomes[index], diameter=diameter)
+            output.print_result(outcomes[index], options, sweep)
 
     searched = 0
     try:
@@ -100,26 +118,45 @@ def run(options: argparse.Namespace) -> None:
             searched += 1
             keep(result)
     finally:
-        if results:
-            output.finish_output(results, options, sweep, cut_short=searched < len(problems))
+        if outcomes:
+            lacks_diameter = options.all_starts and outcomes[-1].diameter is None
+            cut_short = searched < len(problems) or lacks_diameter
+            output.finish_output(outcomes, options, sweep, cut_short=cut_short)
+
+
+def _check_all_starts(problem: Problem, options: argparse.Namespace) -> None:
+    if options.max_diameter is not None or options.max_layer_size_to_explore is not None:
+        raise InputError(
+            "--all-starts needs the whole graph, so it cannot take --max-diameter "
+            "or --max-layer-size-to-explore"
+        )
+    if problem.start_states is not None:
+        raise InputError(
+            "--all-starts cannot take the file's start_states; choose one with --central-state"
+        )
 
 
 def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsResult:
     checkpoint = options.checkpoint
     if checkpoint and sweep:
         checkpoint = Path(checkpoint) / "-".join(_words(problem))
-    return bfs(
+    depth = None if options.all_starts else problem.max_diameter
+    result = bfs(
         problem.graph,
         start_states=problem.start_states,
-        max_diameter=problem.max_diameter if options.max_diameter is None else options.max_diameter,
+        max_diameter=depth if options.max_diameter is None else options.max_diameter,
         max_layer_size_to_store=options.max_layer_size_to_store,
         max_layer_size_to_explore=options.max_layer_size_to_explore,
+        stop_condition=size_guard(problem.graph) if options.all_starts else None,
         method=options.method,
         engine=options.engine,
         memory_limit=options.memory_limit,
         checkpoint=checkpoint,
         devices=options.devices,
     )
+    if result.stop_reason == "stop_condition":
+        raise too_large(problem.graph)
+    return result
 
 
 def _words(problem: Problem) -> list[str]:

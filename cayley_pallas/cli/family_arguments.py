@@ -1,19 +1,17 @@
-"""Turns words such as `lrx 5..10 k=2` into the graphs of a family."""
+"""Turns words such as `lrx 5..10 k=2` into the arguments of a family."""
 
 import ast
 import inspect
-import math
 import re
-from collections.abc import Callable, Sequence
-from itertools import product
+from collections.abc import Sequence
 from typing import Any
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.families.registry import FAMILIES
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.search.sweep_graphs import Arguments, combinations
 
-_MAX_SWEEP = 10_000
-_RANGE = re.compile(r"(-?\d{1,18})\.\.(-?\d{1,18})")
+_NUMBER = r"(-?\d{1,18})"
+_RANGE = re.compile(rf"{_NUMBER}(?:,{_NUMBER})?\.\.{_NUMBER}(?:\.\.{_NUMBER})?")
 _KEYWORD = re.compile(r"([a-z_-]+)=(.*)", re.IGNORECASE | re.DOTALL)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -27,14 +25,23 @@ def usage(name: str) -> str:
     return " ".join([name, *words])
 
 
-def is_range(word: str) -> bool:
-    return _RANGE.fullmatch(word.rpartition("=")[2]) is not None
+def asks_for_sweep(name: str, words: Sequence[str]) -> bool:
+    """Whether a word is a range or a list, even of one value."""
+    return any(_several(word, parameter) is not None for parameter, word in _bound(name, words))
 
 
-def family_graphs(name: str, words: Sequence[str]) -> list[Graph]:
-    """One graph, or one for each combination of the values in the ranges."""
-    build: Callable[..., Graph] = FAMILIES[name]
-    signature = inspect.signature(build)
+def family_arguments(name: str, words: Sequence[str]) -> list[Arguments]:
+    """One set of arguments, or one for each combination of the values in ranges and lists."""
+    return combinations(
+        {
+            parameter.name: _several(word, parameter) or [_value(word, parameter)]
+            for parameter, word in _bound(name, words)
+        }
+    )
+
+
+def _bound(name: str, words: Sequence[str]) -> list[tuple[inspect.Parameter, str]]:
+    signature = inspect.signature(FAMILIES[name])
     keywords = [match.groups() for match in map(_KEYWORD.fullmatch, words) if match]
     named = {key.lower().replace("-", "_"): value for key, value in keywords}
     try:
@@ -43,23 +50,53 @@ def family_graphs(name: str, words: Sequence[str]) -> list[Graph]:
         given = signature.bind(*(w for w in words if not _KEYWORD.fullmatch(w)), **named).arguments
     except TypeError as error:
         raise InputError(f"{error}; write: {usage(name)}") from None
-    choices = [_values(word, signature.parameters[key], name) for key, word in given.items()]
-    if math.prod(map(len, choices)) > _MAX_SWEEP:
-        raise InputError(f"a sweep may have at most {_MAX_SWEEP:,} graphs")
-    return [build(**dict(zip(given, values, strict=True))) for values in product(*choices)]
+    return [(signature.parameters[key], word) for key, word in given.items()]
 
 
-def _values(word: str, parameter: inspect.Parameter, name: str) -> Sequence[Any]:
+def _several(word: str, parameter: inspect.Parameter) -> Sequence[Any] | None:
+    """The values of a range or a list. None if the word is one value."""
+    # An argument of any other type may itself be a tuple or a list.
+    if parameter.annotation not in (int, int | None, str, bool):
+        return _range(word)
+    bare = word[1:-1] if word.startswith("[") and word.endswith("]") else word
+    if parameter.annotation not in (str, bool) and ".." in bare:
+        if steps := _range(bare.replace(" ", "")):
+            return steps
+        raise InputError(f"cannot read the range {word!r:.60}; write 4..12, 4..12..2 or 4,6..12")
+    items = [item.strip() for item in bare.split(",")]
+    if len(items) == 1:
+        return None
+    values = [_value(item, parameter) for item in items]
+    if any(value == "" or not isinstance(value, parameter.annotation) for value in values):
+        raise InputError(f"{word!r:.60} is no list of values for {parameter.name}")
+    return values
+
+
+def _range(word: str) -> range | None:
+    if not (match := _RANGE.fullmatch(word)):
+        return None
+    first, second, last, step = (None if text is None else int(text) for text in match.groups())
+    assert first is not None and last is not None
+    if second is not None and step is not None:
+        return None
+    if second is not None:
+        step = second - first
+    if step == 0:
+        raise InputError(f"the range {word} has a step of 0")
+    step = step or 1
+    if values := range(first, last + (1 if step > 0 else -1), step):
+        return values
+    first_one = "smaller" if step > 0 else "larger"
+    raise InputError(f"the range {word} is empty; write the {first_one} number first")
+
+
+def _value(word: str, parameter: inspect.Parameter) -> Any:
     """What one word stands for. The family itself refuses a value of the wrong type."""
     if parameter.annotation is str:
-        return [word]
+        return word
     if parameter.annotation is bool:
-        return [_TRUTH.get(word.lower(), word)]
-    if match := _RANGE.fullmatch(word):
-        if values := range(int(match[1]), int(match[2]) + 1):
-            return values
-        raise InputError(f"{name}: the range {word} is empty; write the smaller number first")
+        return _TRUTH.get(word.lower(), word)
     try:
-        return [int(word) if word.isdecimal() else ast.literal_eval(word)]
+        return int(word) if word.isdecimal() else ast.literal_eval(word)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return [word]
+        return word

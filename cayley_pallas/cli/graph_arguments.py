@@ -4,16 +4,24 @@ import argparse
 import json
 import os
 import re
+import sys
 from dataclasses import replace
 from typing import Any
 
-from cayley_pallas.cli.family_arguments import family_graphs, is_range
+from cayley_pallas.cli.family_arguments import asks_for_sweep, family_arguments
 from cayley_pallas.errors import InputError
 from cayley_pallas.families.registry import FAMILIES, similar_families
 from cayley_pallas.files.load import load_problem
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.labels import split_state
+from cayley_pallas.search.sweep_graphs import (
+    Arguments,
+    is_pattern,
+    state_from_pattern,
+    valid_graphs,
+)
+from cayley_pallas.terminal import printable
 
 _CYCLES = re.compile(r"\s*(?:([^=(]+?)\s*:?=\s*)?(\(.*)", re.DOTALL)
 _GROUP = re.compile(r"\s*Group\s*\(\s*(?:\[(.+)\]|(.+))\s*\);*\s*", re.DOTALL | re.IGNORECASE)
@@ -31,7 +39,7 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--central-state",
         metavar="STATE",
-        help="another central state: 0011, or 0,0,1,1, or A;A;B;B, or a matrix such as [[1],[0]]",
+        help="another central state: 0011, 0,0,1,1, AABB, balanced, 0^k,1^rest, or [[1],[0]]",
     )
     group.add_argument("--puzzle", metavar="NAME", help="which of a file's graphs to take")
     group.add_argument(
@@ -57,37 +65,51 @@ def graph_from_arguments(options: argparse.Namespace) -> Graph:
 
 
 def is_sweep(options: argparse.Namespace) -> bool:
-    return any(map(is_range, options.graph[1:]))
+    family = _family_name(options.graph[0])
+    return family in FAMILIES and asks_for_sweep(family, options.graph[1:])
+
+
+def _family_name(word: str) -> str:
+    return word.lower().replace("-", "_")
 
 
 def problems_from_arguments(options: argparse.Namespace) -> list[Problem]:
     """The graphs that were asked for, each with what its file says about the search."""
     first, *rest = options.graph
-    state = None if options.central_state is None else parse_state(options.central_state)
-    family = first.lower().replace("-", "_")
+    text, family = options.central_state, _family_name(first)
+    state = None if text is None or is_pattern(text) else parse_state(text)
+
+    def centred(problem: Problem) -> Problem:
+        if text is None:
+            return problem
+        graph, arguments = problem.graph, problem.arguments
+        centre = state_from_pattern(text, graph, arguments) if state is None else state
+        return replace(problem, graph=graph.with_central_state(centre), start_states=None)
+
+    def finished(graph: Graph, arguments: Arguments) -> Problem:
+        graph = graph.with_inverses() if options.inverses else graph
+        return centred(Problem(graph, arguments=arguments))
+
     if family not in FAMILIES and os.path.exists(first):
         if rest:
             raise InputError(f"{first} is a file, so {rest[0]!r} after it means nothing")
-        problems = [load_problem(first, options.puzzle, options.inverses)]
-    else:
-        if family in FAMILIES:
-            graphs = family_graphs(family, rest)
-        elif group := _GROUP.fullmatch(" ".join(options.graph)):
-            graphs = [_typed_graph([group[1] or group[2]], state)]
-        elif _CYCLES.fullmatch(first):
-            graphs = [_typed_graph(options.graph, state)]
-        else:
-            raise InputError(_not_found(first, family))
-        if options.puzzle is not None:
-            raise InputError("--puzzle picks a graph from a file, but no file is given")
-        if options.inverses is False and family in FAMILIES:
-            raise InputError("--no-inverses is for files; it takes no generator out of a family")
-        problems = [Problem(g.with_inverses() if options.inverses else g) for g in graphs]
-    if state is None:
-        return problems
-    return [
-        replace(p, graph=p.graph.with_central_state(state), start_states=None) for p in problems
-    ]
+        return [centred(load_problem(first, options.puzzle, options.inverses))]
+    group = _GROUP.fullmatch(" ".join(options.graph))
+    if family not in FAMILIES and not group and not _CYCLES.fullmatch(first):
+        raise InputError(_not_found(first, family))
+    if options.puzzle is not None:
+        raise InputError("--puzzle picks a graph from a file, but no file is given")
+    if family not in FAMILIES:
+        words = [group[1] or group[2]] if group else options.graph
+        return [finished(_typed_graph(words, state), {})]
+    if options.inverses is False:
+        raise InputError("--no-inverses is for files; it takes no generator out of a family")
+    members = valid_graphs(
+        family_arguments(family, rest),
+        lambda arguments: finished(FAMILIES[family](**arguments), arguments),
+        lambda note: print(printable(f"cayley-pallas: note: {note}"), file=sys.stderr),
+    )
+    return [problem for _, problem in members]
 
 
 def _not_found(word: str, family: str) -> str:

@@ -30,7 +30,7 @@ COMMANDS = (
     "cache",
 )
 
-_FILE_OPTIONS = "csv", "plot", "save", "checkpoint", "output"
+_FILE_OPTIONS = "csv", "bfile", "plot", "save", "checkpoint", "output"
 _FAILED, _BAD_INPUT, _BROKEN_PIPE = 1, 2, 141
 
 

@@ -4,20 +4,36 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import as_path, check_writable, write_text
 from cayley_pallas.graphs.graph import describe
-from cayley_pallas.results import growth
+from cayley_pallas.results import growth, rows
 from cayley_pallas.results.plot import picture_format, plot_growth
 from cayley_pallas.results.result import BfsResult
 from cayley_pallas.terminal import is_terminal, printable
 
-_STANDARD_OUTPUT = "-"
+STANDARD_OUTPUT = "-"
 _BAR_WIDTH = 30
 _EIGHTHS = "▏▎▍▌▋▊▉█"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result, and what the command knows beside it."""
+
+    result: BfsResult
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # of its family
+    diameter: int | None = None  # from all starts
+    bfile: str | None = None
+
+    @property
+    def summary(self) -> str:
+        return growth.summary(self.result, self.diameter)
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -26,42 +42,67 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
     group.add_argument(
         "--csv",
         nargs="?",
-        const=_STANDARD_OUTPUT,
+        const=STANDARD_OUTPUT,
         metavar="FILE",
         help="write the growth as CSV; with no FILE, print it instead of the table",
+    )
+    group.add_argument(
+        "--summary",
+        action="store_true",
+        help="give one row for each graph in place of its growth, also with --json and --csv",
+    )
+    group.add_argument(
+        "--bfile",
+        nargs="?",
+        const=STANDARD_OUTPUT,
+        metavar="FILE",
+        help="write the growth as an OEIS b-file; with no FILE, print it instead of the table",
     )
     group.add_argument("--plot", metavar="FILE", help="draw the growth into a .png, .svg or .pdf")
     return group
 
 
-def check_outputs(options: argparse.Namespace, source: str, saves: Sequence[str] = ()) -> None:
+def check_outputs(options: argparse.Namespace, source: str, files: Sequence[str | None]) -> None:
     """Refuses, before any work, outputs that cannot be written or that would lose a file."""
-    if options.json and options.csv == _STANDARD_OUTPUT:
-        raise InputError("--json and --csv cannot both be printed; give --csv a file")
+    if len(printed := _printed(options)) > 1:
+        raise InputError(
+            f"{printed[0]} and {printed[1]} cannot both be printed; give {printed[1]} a file"
+        )
+    if options.summary and printed == ["--bfile"]:
+        raise InputError("--summary and --bfile cannot both be printed; give --bfile a file")
     if options.plot is not None:
         picture_format(options.plot)
     taken = {os.path.realpath(source)} if os.path.isfile(source) else set()
-    for path in (options.csv, options.plot, *saves):
-        if path not in (None, _STANDARD_OUTPUT):
+    for path in (options.csv, options.plot, *files):
+        if path is not None and path != STANDARD_OUTPUT:
             check_writable(path)
             if os.path.realpath(path) in taken:
                 raise InputError(f"{path} is already this command's input or another output")
             taken.add(os.path.realpath(path))
 
 
-def print_result(result: BfsResult, options: argparse.Namespace, sweep: bool) -> None:
-    """Prints a result for people as soon as it is there, unless JSON or CSV takes its place."""
-    if options.json or options.csv == _STANDARD_OUTPUT:
-        if result.stop_reason == "overflow":
-            print(f"{growth.label(result)}: {growth.summary(result)}", file=sys.stderr)
+def _printed(options: argparse.Namespace) -> list[str]:
+    """The options that take the table's place."""
+    files = [f"--{name}" for name in ("csv", "bfile") if vars(options)[name] == STANDARD_OUTPUT]
+    return ["--json"] * options.json + files
+
+
+def print_result(outcome: Outcome, options: argparse.Namespace, sweep: bool) -> None:
+    """Prints a result for people as soon as it is there, unless another form takes its place."""
+    result = outcome.result
+    if options.summary or _printed(options):
+        has_no_place = outcome.diameter is not None and not (options.summary or options.json)
+        if result.stop_reason == "overflow" or has_no_place:
+            print(f"{growth.label(result)}: {outcome.summary}", file=sys.stderr)
     elif sweep:
         sizes = " ".join(map(str, result.layer_sizes))
-        print(f"{growth.label(result)}: {growth.summary(result)}\n  {sizes}", flush=True)
+        print(f"{growth.label(result)}: {outcome.summary}\n  {sizes}", flush=True)
     elif is_terminal(sys.stdout):
-        _print_with_bars(result)
+        _print_with_bars(outcome)
     else:
-        lines = _aligned([list(map(str, row)) for row in growth.rows(result)])
-        print(printable(describe(result.graph)), *lines, growth.summary(result), sep="\n")
+        lines = _aligned(growth.COLUMNS, [list(map(str, row)) for row in growth.rows(result)])
+        lines += growth.moments(result)
+        print(printable(describe(result.graph)), *lines, outcome.summary, sep="\n")
 
 
 def path_for_partial(path: str) -> str:
@@ -75,46 +116,72 @@ def path_for_partial(path: str) -> str:
 
 
 def finish_output(
-    results: Sequence[BfsResult],
+    outcomes: Sequence[Outcome],
     options: argparse.Namespace,
     sweep: bool,
     *,
     cut_short: bool = False,
 ) -> None:
-    """Writes the outputs that hold all results together. One that fails costs no other."""
+    """Writes the outputs that come after all searches. One that fails costs no other."""
     target = path_for_partial if cut_short else str
+    results, table = [outcome.result for outcome in outcomes], []
+    if options.summary:
+        summaries = [rows.summary_of(o.result, o.arguments, o.diameter) for o in outcomes]
+        table = rows.rows_of(summaries, options.all_starts)
     with ExitStack() as each:  # The files come first, as printing may wait for its reader.
-        if options.json:
-            data = [growth.growth_data(result) for result in results]
+        if options.json and options.summary:
+            plain = [{key: rows.plain(value) for key, value in row.items()} for row in table]
+            each.callback(print, json.dumps(plain))
+        elif options.json:
+            data = [growth.growth_data(outcome.result, outcome.diameter) for outcome in outcomes]
             each.callback(print, json.dumps(data if sweep else data[0]))
+        elif options.summary and not _printed(options):
+            cells = [list(map(_cell, row.values())) for row in table]
+            each.callback(print, *_aligned(list(table[0]), cells), sep="\n")
+        elif options.bfile == STANDARD_OUTPUT:
+            each.callback(print, results[0].to_bfile(), end="")
+        if options.csv is not None:
+            text = rows.rows_csv(table) if options.summary else growth.growth_csv(results)
+            if options.csv == STANDARD_OUTPUT:
+                each.callback(print, text, end="")
+            else:
+                each.callback(write_text, target(options.csv), text)
         if options.plot is not None:
             each.callback(plot_growth, results, target(options.plot), None, log=True)
-        if options.csv == _STANDARD_OUTPUT:
-            each.callback(print, growth.growth_csv(results), end="")
-        elif options.csv is not None:
-            each.callback(write_text, target(options.csv), growth.growth_csv(results))
+        for outcome in outcomes:
+            if (path := outcome.bfile) is not None and path != STANDARD_OUTPUT:
+                is_cut = outcome.result.stop_reason in ("interrupted", "failed") and cut_short
+                each.callback(outcome.result.to_bfile, target(path) if is_cut else path)
 
 
-def _aligned(rows: list[list[str]]) -> list[str]:
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+
+
+def _aligned(header: Sequence[str], cells: list[list[str]]) -> list[str]:
     """The header and the rows of a table, as lines."""
-    table = [list(growth.COLUMNS), *rows]
+    table = [list(header), *cells]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.rjust, row, widths)) for row in table]
 
 
-def _print_with_bars(result: BfsResult) -> None:
+def _print_with_bars(outcome: Outcome) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    console = Console()
-    rows = list(growth.shown_rows(result))
-    header, *lines = _aligned([cells for cells, _ in rows])
+    console, result = Console(), outcome.result
+    shown = list(growth.shown_rows(result))
+    header, *lines = _aligned(growth.COLUMNS, [cells for cells, _ in shown])
     width = max(1, min(_BAR_WIDTH, console.width - len(header) - 3))
     text = Text.assemble((printable(describe(result.graph)), "bold"), "\n", (header, "dim"), "\n")
-    for line, (_, share) in zip(lines, rows, strict=True):
+    for line, (_, share) in zip(lines, shown, strict=True):
         bar = _bar(share * width, console.options.ascii_only) if share else ""
         text.append(f"{line}  ").append(bar, "cyan").append("\n")
-    text.append(growth.summary(result), "bold green" if result.completed else "bold yellow")
+    for line in growth.moments(result):
+        text.append(f"{line}\n")
+    text.append(outcome.summary, "bold green" if result.completed else "bold yellow")
     console.print(text, soft_wrap=True)
 
 

@@ -12,11 +12,13 @@ def register(subparsers: Any) -> None:
     parser = subparsers.add_parser("show", help=summary, description=f"{summary.capitalize()}.")
     parser.add_argument("file", metavar="FILE", help="a file that bfs --save wrote")
     output.add_output_arguments(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, all_starts=False)
 
 
 def run(options: argparse.Namespace) -> None:
-    output.check_outputs(options, options.file)
-    result = load_result(options.file)
-    output.print_result(result, options, sweep=False)
-    output.finish_output([result], options, sweep=False)
+    output.check_outputs(options, options.file, [options.bfile])
+    outcome = output.Outcome(load_result(options.file), bfile=options.bfile)
+    try:
+        output.print_result(outcome, options, sweep=False)
+    finally:
+        output.finish_output([outcome], options, sweep=False)

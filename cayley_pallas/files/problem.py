@@ -1,6 +1,8 @@
 """What a graph's file describes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,3 +16,4 @@ class Problem:
     graph: Graph
     start_states: np.ndarray | None = None
     max_diameter: int | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # of the family that made it

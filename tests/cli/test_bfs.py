@@ -33,6 +33,7 @@ def test_piped_output_is_a_plain_table(run):
         "       1       2      3",
         "       2       2      5",
         "       3       1      6",
+        "mean distance 1.5000, variance 0.9167",
         "6 states, diameter 3",
     ]
 
@@ -103,6 +104,65 @@ def test_a_sweep(run, tmp_path):
     assert run("bfs lrx 3..3").out == "lrx(3): 6 states, diameter 2\n  1 3 2\n"
 
 
+@pytest.mark.parametrize(
+    ("words", "values"),
+    [
+        ("3,5,4", [3, 5, 4]),
+        ("n=[3,5]", [3, 5]),
+        ("3..6..2", [3, 5]),
+        ("[3,5..7]", [3, 5, 7]),
+        ("5,4..3", [5, 4, 3]),
+    ],
+)
+def test_lists_and_steps(run, words, values):
+    assert [row["n"] for row in json.loads(run(f"bfs lrx {words} --summary --json").out)] == values
+
+
+def test_a_summary(run, tmp_path):
+    output = run("bfs lrx 2..4 --summary --csv rows.csv")
+    assert output.out.splitlines() == [
+        "n  states  diameter  antipodes    mean  variance",
+        "3       6         2          2  1.1667    0.4722",
+        "4      24         6          1  3.0000    2.1667",
+    ]
+    assert output.err.startswith("cayley-pallas: note: skipped n=2") and output.err.count("\n") == 1
+    assert (tmp_path / "rows.csv").read_text() == run("bfs lrx 3,4 --summary --csv").out
+    assert json.loads(run("bfs lrx 3,4 --summary --json").out) == cp.sweep(lrx, n=[3, 4])
+    (row,) = json.loads(run("bfs conjugacy_classes 3 {(2,1):None} --summary --json").out)
+    assert (row["classes"], row["states"]) == ("{(2, 1): None}", 6)
+    lines = run("bfs rubik_cube 2 QTM,HTM --max-diameter 1 --summary --csv").out.splitlines()
+    assert lines[1:] == ["2,QTM,,,,,,max_diameter", "2,HTM,,,,,,max_diameter"]
+
+
+def test_all_starts(run):
+    command = "bfs lrx 10 --central-state balanced"
+    assert run(command).out.endswith("252 states, eccentricity 18\n")
+    command += " --all-starts --max-layer-size-to-store 3"
+    assert run(command).out.endswith("252 states, eccentricity 18, diameter 19\n")
+    assert "diameter 19" in run(command, "--csv").err
+    data = json.loads(run(command, "--json").out)
+    assert (data["diameter"], data["graph_diameter"]) == (18, 19)
+    assert ",252,18,19," in run(command, "--summary", "--csv").out
+
+
+def test_ctrl_c_among_the_starts_keeps_the_growth(run, monkeypatch, tmp_path):
+    def interrupted(result):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(bfs_command, "diameter_from", interrupted)
+    (tmp_path / "old.csv").write_text("finished")
+    output = run("bfs lrx 4 --central-state 0011 --all-starts --csv old.csv", status=130)
+    assert output.out.endswith("6 states, eccentricity 2\n")
+    assert (tmp_path / "old.csv").read_text() == "finished"
+
+
+def test_bfiles(run, tmp_path):
+    assert run("bfs lrx 3 --bfile --save saved").out == "0 1\n1 3\n2 2\n"
+    assert run("show saved --bfile").out == "0 1\n1 3\n2 2\n"
+    run("bfs lrx 3,4 --bfile b.txt")
+    assert (tmp_path / "b-lrx-4.txt").read_text() == cp.bfs(lrx(4)).to_bfile()
+
+
 def test_plot(run, tmp_path):
     pytest.importorskip("matplotlib")
     run("bfs lrx 3..4 --plot both.svg")
@@ -136,6 +196,16 @@ def test_list(run):
         ("bfs lrx five", "n must be an integer; got 'five'"),
         ("bfs lrx 2", "at least 3"),
         ("bfs lrx 9..5", "range 9..5 is empty"),
+        ("bfs lrx 1..2", "no combination of the arguments is valid"),
+        ("bfs lrx 3..9..0", "step of 0"),
+        ("bfs lrx 3,4,6..9", "cannot read the range"),
+        ("bfs lrx 3,x", "no list of values for n"),
+        ("plan lrx 5 --central-state 0^k,1^rest", "names k"),
+        ("bfs lrx 5 --all-starts --max-diameter 3", "whole graph"),
+        ("bfs lrx 40 --all-starts --central-state balanced", "over 5,000,000 states"),
+        ("bfs lrx 3,4 --bfile", "needs a file"),
+        ("bfs lrx 5 --csv --bfile", "cannot both"),
+        ("bfs lrx 5 --csv x --bfile x", "another output"),
         ("bfs lrx 3..99999999999", "at most 10,000"),
         ("bfs lrx 5 --max-diameter -1", "max_diameter must be"),
         ("bfs lrx 5 --engine fast", "invalid choice"),

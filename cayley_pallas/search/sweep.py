@@ -1,0 +1,140 @@
+"""A table with one row for each graph of a family."""
+
+import inspect
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from cayley_pallas.errors import InputError
+from cayley_pallas.families.registry import FAMILIES, similar_families
+from cayley_pallas.graphs.foreign import as_graph
+from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.results.rows import COLUMNS, Row, Summary, rows_of, summary_of
+from cayley_pallas.runtime.signals import interruptible
+from cayley_pallas.search import sweep_graphs
+from cayley_pallas.search.all_starts.diameter import diameter_from
+from cayley_pallas.search.all_starts.limits import size_guard
+from cayley_pallas.search.bfs import bfs
+from cayley_pallas.search.sweep_graphs import Arguments
+
+_logger = logging.getLogger(__name__)
+
+
+def sweep(
+    family: str | Callable[..., Any],
+    /,
+    *,
+    central_state: Any = None,
+    all_starts: bool = False,
+    max_diameter: int | None = None,
+    engine: str = "auto",
+    memory_limit: int | str | None = None,
+    progress: bool | None = None,
+    **arguments: Any,
+) -> list[Row]:
+    """Searches a family's graph for each combination of its arguments, and returns a row for each.
+
+    A row is a dict of the arguments, `states`, `diameter`, `antipodes` (how many), `mean` and
+    `variance`. Unless all are Cayley graphs, `eccentricity` takes the place of `diameter`. If a
+    search is cut short its counts are None, and every row has a `stop_reason`. Combinations
+    that the family refuses are skipped, with a logged warning. Other options are those of `bfs`.
+
+    Args:
+        family: A name such as "lrx", or any function that returns a graph.
+        central_state: A state; a function of some of the arguments, by name, that returns one;
+            "balanced"; or runs of labels such as "0^k,1^rest".
+        all_starts: Give the true `diameter` beside the `eccentricity`.
+        arguments: For each, one value or a range or list of values. A string or a dict is one
+            value. To pass a list as one value, put it in another list.
+
+    Raises:
+        InputError: An argument is wrong, or no combination is valid.
+        SearchInterrupted: On Ctrl-C or SIGTERM. Like any error during the searches, it has the
+            finished `rows`.
+    """
+    function = _function_of(family)
+    defaults = _defaults(function, arguments)
+    if not isinstance(all_starts, bool):
+        raise InputError(f"all_starts must be True or False; got {all_starts!r:.60}")
+    if all_starts and max_diameter is not None:
+        raise InputError("all_starts needs the whole graph, so it cannot take max_diameter")
+    state_of = _state_function(central_state, [*defaults, *arguments])
+    wanted = sweep_graphs.combinations({key: _values(key, arguments[key]) for key in arguments})
+
+    def build(given: Arguments) -> Graph:
+        graph = as_graph(function(**given), "what the family returns")
+        if central_state is None:
+            return graph
+        return graph.with_central_state(state_of(graph, defaults | given))
+
+    summaries: list[Summary] = []
+    try:
+        with interruptible():
+            for given, graph in sweep_graphs.valid_graphs(wanted, build, _logger.warning):
+                result = bfs(
+                    graph,
+                    max_diameter=max_diameter,
+                    stop_condition=size_guard(graph) if all_starts else None,
+                    engine=engine,
+                    memory_limit=memory_limit,
+                    progress=progress,
+                )
+                diameter = diameter_from(result, progress) if all_starts else None
+                summaries.append(summary_of(result, given, diameter))
+                del result  # Its last layer may be large.
+    except BaseException as error:
+        vars(error)["rows"] = rows_of(summaries, all_starts)
+        raise
+    return rows_of(summaries, all_starts)
+
+
+def _function_of(family: Any) -> Callable[..., Any]:
+    if callable(family):
+        return family
+    if not isinstance(family, str):
+        raise InputError(f"family must be a name, or a function such as lrx; got {family!r:.60}")
+    name = family.lower().replace("-", "_")
+    if name not in FAMILIES:
+        close = similar_families(name)
+        hint = f"; did you mean {' or '.join(close)}?" if close else ""
+        raise InputError(f"there is no family named {family!r:.60}{hint}")
+    return FAMILIES[name]
+
+
+def _defaults(function: Callable[..., Any], arguments: Arguments) -> Arguments:
+    """The family's default arguments. Refuses names that it, or a row, cannot take."""
+    if taken := [name for name in arguments if name in COLUMNS]:
+        raise InputError(f"an argument cannot be named {taken[0]}, as a column is")
+    signature = inspect.signature(function)
+    try:
+        signature.bind_partial(**arguments)  # A mistyped name says more than the missing one.
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"{error}; the family takes {', '.join(signature.parameters)}") from None
+    return {p.name: p.default for p in signature.parameters.values() if p.default is not p.empty}
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    is_scalar = getattr(given, "shape", None) == ()
+    if is_scalar or isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        given = [given]
+    if not (values := list(islice(given, sweep_graphs.MAX_GRAPHS + 1))):
+        raise InputError(f"{name} has no values: {given!r:.60} is empty")
+    return [value.item() if getattr(value, "shape", None) == () else value for value in values]
+
+
+def _state_function(state: Any, names: list[str]) -> Callable[[Graph, Arguments], Any]:
+    if sweep_graphs.is_pattern(state):
+        return lambda graph, given: sweep_graphs.state_from_pattern(state, graph, given)
+    if not callable(state):
+        return lambda graph, given: state
+    signature = inspect.signature(state)
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    taken = [name for name in names if takes_all or name in signature.parameters]
+    try:
+        signature.bind(**dict.fromkeys(taken))
+    except TypeError as error:
+        known = ", ".join(dict.fromkeys(names))
+        raise InputError(f"central_state: {error}; it may take any of {known}, by name") from None
+    return lambda graph, given: state(**{name: given[name] for name in taken})

@@ -18,6 +18,7 @@ from cayley_pallas.search.bfs import bfs
 
 _EXAMPLES = """examples:
   cayley-pallas bfs pancake 9
+  cayley-pallas bfs lrx 9 --antipodes
   cayley-pallas bfs lrx 5..10 --plot lrx.png
   cayley-pallas bfs lrx 4..14..2 --central-state balanced --all-starts --summary
   cayley-pallas bfs rubik_cube 3 QTM --max-diameter 5
@@ -105,6 +106,8 @@ def run(options: argparse.Namespace) -> None:
         finally:  # A full disk, or Ctrl-C among the other starts, must not cost the counts as well.
             outcomes[index] = replace(outcomes[index], diameter=diameter)
             output.print_result(outcomes[index], options, sweep)
+        if not cut_short:
+            outcomes[index] = output.with_antipodes(outcomes[index], options)
 
     searched = 0
     try:
@@ -141,18 +144,21 @@ def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsRe
     if checkpoint and sweep:
         checkpoint = Path(checkpoint) / "-".join(_words(problem))
     depth = None if options.all_starts else problem.max_diameter
+    guard: dict[str, Any] = {}
+    if options.all_starts:
+        guard["stop_condition"] = size_guard(problem.graph)
     result = bfs(
         problem.graph,
         start_states=problem.start_states,
         max_diameter=depth if options.max_diameter is None else options.max_diameter,
         max_layer_size_to_store=options.max_layer_size_to_store,
         max_layer_size_to_explore=options.max_layer_size_to_explore,
-        stop_condition=size_guard(problem.graph) if options.all_starts else None,
         method=options.method,
         engine=options.engine,
         memory_limit=options.memory_limit,
         checkpoint=checkpoint,
         devices=options.devices,
+        **guard,
     )
     if result.stop_reason == "stop_condition":
         raise too_large(problem.graph)

@@ -6,12 +6,12 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cayley_pallas.cli.graph_arguments import add_first_argument
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import as_path, check_writable, write_text
-from cayley_pallas.graphs.graph import describe
 from cayley_pallas.results import growth, rows
 from cayley_pallas.results.plot import picture_format, plot_growth
 from cayley_pallas.results.result import BfsResult
@@ -30,6 +30,7 @@ class Outcome:
     arguments: Mapping[str, Any] = field(default_factory=dict)  # of its family
     diameter: int | None = None  # from all starts
     bfile: str | None = None
+    antipodes: Mapping[str, Any] = field(default_factory=dict)  # their fields in the JSON
 
     @property
     def summary(self) -> str:
@@ -58,6 +59,10 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
         metavar="FILE",
         help="write the growth as an OEIS b-file; with no FILE, print it instead of the table",
     )
+    group.add_argument(
+        "--antipodes", action="store_true", help="list the farthest states, as cycles and words"
+    )
+    add_first_argument(group)
     group.add_argument("--plot", metavar="FILE", help="draw the growth into a .png, .svg or .pdf")
     return group
 
@@ -70,6 +75,11 @@ def check_outputs(options: argparse.Namespace, source: str, files: Sequence[str 
         )
     if options.summary and printed == ["--bfile"]:
         raise InputError("--summary and --bfile cannot both be printed; give --bfile a file")
+    if options.antipodes and (options.summary or printed not in ([], ["--json"])):
+        other = "--summary" if options.summary else printed[0]
+        raise InputError(f"--antipodes and {other} cannot both be printed")
+    if options.first is not None and not options.antipodes:
+        raise InputError("--first means nothing without --antipodes")
     if options.plot is not None:
         picture_format(options.plot)
     taken = {os.path.realpath(source)} if os.path.isfile(source) else set()
@@ -96,13 +106,31 @@ def print_result(outcome: Outcome, options: argparse.Namespace, sweep: bool) -> 
             print(f"{growth.label(result)}: {outcome.summary}", file=sys.stderr)
     elif sweep:
         sizes = " ".join(map(str, result.layer_sizes))
-        print(f"{growth.label(result)}: {outcome.summary}\n  {sizes}", flush=True)
+        print(f"{growth.remarked_label(result)}: {outcome.summary}\n  {sizes}", flush=True)
     elif is_terminal(sys.stdout):
         _print_with_bars(outcome)
     else:
         lines = _aligned(growth.COLUMNS, [list(map(str, row)) for row in growth.rows(result)])
-        lines += growth.moments(result)
-        print(printable(describe(result.graph)), *lines, outcome.summary, sep="\n")
+        # Programs read these lines by their places, so the mean is only for terminals.
+        print(growth.heading(result), *lines, outcome.summary, sep="\n")
+
+
+def with_antipodes(outcome: Outcome, options: argparse.Namespace) -> Outcome:
+    """Prints them, if they are wanted, or keeps them for the JSON."""
+    result = outcome.result
+    if not options.antipodes:
+        return outcome
+    if not result.completed:
+        print(f"{growth.label(result)} has no known antipodes: {outcome.summary}", file=sys.stderr)
+        return replace(outcome, antipodes={"antipodes": None})
+    found = result.antipodes(first=options.first, memory_limit=options.memory_limit)
+    if options.json:
+        items = [{"state": a.state.tolist(), "cycles": a.cycles, "word": a.word} for a in found]
+        return replace(outcome, antipodes={"antipodes": items, "first": found.first})
+    print(f"{found}:", flush=True)
+    for antipode in found:
+        print(printable(f"  {antipode}"))
+    return outcome
 
 
 def path_for_partial(path: str) -> str:
@@ -133,7 +161,7 @@ def finish_output(
             plain = [{key: rows.plain(value) for key, value in row.items()} for row in table]
             each.callback(print, json.dumps(plain))
         elif options.json:
-            data = [growth.growth_data(outcome.result, outcome.diameter) for outcome in outcomes]
+            data = [{**growth.growth_data(o.result, o.diameter), **o.antipodes} for o in outcomes]
             each.callback(print, json.dumps(data if sweep else data[0]))
         elif options.summary and not _printed(options):
             cells = [list(map(_cell, row.values())) for row in table]
@@ -175,7 +203,7 @@ def _print_with_bars(outcome: Outcome) -> None:
     shown = list(growth.shown_rows(result))
     header, *lines = _aligned(growth.COLUMNS, [cells for cells, _ in shown])
     width = max(1, min(_BAR_WIDTH, console.width - len(header) - 3))
-    text = Text.assemble((printable(describe(result.graph)), "bold"), "\n", (header, "dim"), "\n")
+    text = Text.assemble((growth.heading(result), "bold"), "\n", (header, "dim"), "\n")
     for line, (_, share) in zip(lines, shown, strict=True):
         bar = _bar(share * width, console.options.ascii_only) if share else ""
         text.append(f"{line}  ").append(bar, "cyan").append("\n")

@@ -12,7 +12,7 @@ def register(subparsers: Any) -> None:
     parser = subparsers.add_parser("show", help=summary, description=f"{summary.capitalize()}.")
     parser.add_argument("file", metavar="FILE", help="a file that bfs --save wrote")
     output.add_output_arguments(parser)
-    parser.set_defaults(run=run, all_starts=False)
+    parser.set_defaults(run=run, all_starts=False, memory_limit=None)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -20,5 +20,6 @@ def run(options: argparse.Namespace) -> None:
     outcome = output.Outcome(load_result(options.file), bfile=options.bfile)
     try:
         output.print_result(outcome, options, sweep=False)
+        outcome = output.with_antipodes(outcome, options)
     finally:
         output.finish_output([outcome], options, sweep=False)

@@ -14,7 +14,7 @@ from cayley_pallas.cli.solver import Answer, Solver
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.cycles import CycleError, parse_cycles
-from cayley_pallas.graphs.graph import Graph, checked_element, on_elements, remark
+from cayley_pallas.graphs.graph import Graph, checked_element, describe, on_elements, remark
 from cayley_pallas.graphs.paths import word_text
 from cayley_pallas.groups.membership import is_outside
 from cayley_pallas.solving.arguments import reading_letters_of
@@ -97,7 +97,7 @@ def _report(
 ) -> int:
     found = answer.path is not None
     if remark(graph):
-        print(f"Note: {remark(graph)}.", file=sys.stderr)
+        print(printable(f"Note: {describe(graph)} ({remark(graph)})."), file=sys.stderr)
     if options.json:
         verdict = {"shortest": answer.shortest and found, "note": answer.note}
         print(json.dumps({"found": found, "path": answer.path, **facts, **verdict}))

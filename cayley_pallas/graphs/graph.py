@@ -453,8 +453,8 @@ def describe(graph: Graph) -> str:
 def remark(graph: Graph) -> str:
     """What explains a distance that differs from the one expected; often nothing."""
     if not graph.inverse_closed:
-        return "the graph is directed, as not every generator's inverse is a generator"
-    return "inverses added to the generators" * notation_of(graph).inverses_added
+        return "directed"
+    return "inverses added" * notation_of(graph).inverses_added
 
 
 def apply_generator(graph: Graph, index: int, states: np.ndarray) -> np.ndarray:

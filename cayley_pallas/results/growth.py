@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
-from cayley_pallas.graphs.graph import describe
+from cayley_pallas.graphs.graph import describe, notation_of, remark
 from cayley_pallas.results.findings import Findings, shows_diameter
 from cayley_pallas.terminal import printable
 
@@ -26,6 +26,18 @@ _ENDINGS = {
 
 def label(result: Findings) -> str:
     return printable(result.graph.title or describe(result.graph))
+
+
+def heading(result: Findings) -> str:
+    return printable(describe(result.graph)) + _remark(result)
+
+
+def remarked_label(result: Findings) -> str:
+    return label(result) + _remark(result)
+
+
+def _remark(result: Findings) -> str:
+    return f" ({text})" if (text := remark(result.graph)) else ""
 
 
 def summary(result: Findings, diameter: int | None = None) -> str:
@@ -80,6 +92,8 @@ def growth_data(result: Findings, diameter: int | None = None) -> dict[str, Any]
         "graph_diameter": result.diameter if shows_diameter(result) else diameter,
         "mean": result.mean,
         "variance": result.variance,
+        "directed": not result.graph.inverse_closed,
+        "inverses_added": notation_of(result.graph).inverses_added,
         "completed": result.completed,
         "stop_reason": result.stop_reason,
         "metrics": result.metrics,
@@ -119,6 +133,6 @@ def growth_html(result: Findings) -> str:
         for cells, share in shown_rows(result)
     )
     # Notebooks typeset text between dollar signs unless they are in a code element.
-    title = f"<code>{html.escape(printable(describe(result.graph)))}</code>"
-    heading = "<br>".join([title, summary(result), *moments(result)])
-    return f"<p>{heading}</p><table><tr>{header}</tr>{body}</table>"
+    title = f"<code>{html.escape(heading(result))}</code>"
+    above = "<br>".join([title, summary(result), *moments(result)])
+    return f"<p>{above}</p><table><tr>{header}</tr>{body}</table>"

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from cayley_pallas.results import edges, growth
 from cayley_pallas.results.findings import Findings
 from cayley_pallas.results.plot import plot_growth
 from cayley_pallas.results.storage import read_findings, write_findings
+
+if TYPE_CHECKING:
+    from cayley_pallas.solving.antipodes import Antipodes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +29,23 @@ class BfsResult(Findings):
             "interrupted" by a signal; or "failed" with an error.
         metrics: What the search cost, as plain data that can be saved as JSON.
     """
+
+    def antipodes(
+        self, *, first: int | None = None, memory_limit: int | str | None = None
+    ) -> "Antipodes":
+        """A sequence with an item for each farthest state: its `state`, `cycles` and `word`.
+
+        Reading the first word may search the graph once more, within `memory_limit`.
+
+        Args:
+            first: The first point, 0 or 1. The default is that of the generators' cycles, or 1.
+
+        Raises:
+            InputError: The search was not completed.
+        """
+        from cayley_pallas.solving.antipodes import Antipodes
+
+        return Antipodes(self, first, memory_limit)
 
     def save(self, path: AnyPath) -> None:
         """Writes all of this result, its graph included, to one file for `load_result`."""
@@ -86,7 +106,8 @@ class BfsResult(Findings):
     def __repr__(self) -> str:
         sizes = list(map(str, self.layer_sizes))
         shown = ", ".join(sizes if len(sizes) <= 40 else [*sizes[:20], "...", *sizes[-10:]])
-        return f"BfsResult({growth.label(self)}: {growth.summary(self)}; layer_sizes=[{shown}])"
+        name = growth.remarked_label(self)
+        return f"BfsResult({name}: {growth.summary(self)}; layer_sizes=[{shown}])"
 
     def _repr_html_(self) -> str:
         return growth.growth_html(self)

@@ -33,7 +33,6 @@ def test_piped_output_is_a_plain_table(run):
         "       1       2      3",
         "       2       2      5",
         "       3       1      6",
-        "mean distance 1.5000, variance 0.9167",
         "6 states, diameter 3",
     ]
 

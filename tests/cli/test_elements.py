@@ -73,3 +73,26 @@ def test_letters(run):
     Path("test.csv").write_text("initial_state_id,initial_state\n0,Y;W;W;Y\n")
     assert run("solve lrx 4 --central-state WWYY --puzzles test.csv -o out.csv")[0] == 0
     assert Path("out.csv").read_text().splitlines()[1] == "0,L"
+
+
+def test_the_table_says_why_two_diameters_differ(run):
+    Path("g.g").write_text(group := "Group([ (1,2,3,4,5), (1,2) ])")
+    typed, loaded = run(f"bfs '{group}'")[1], run("bfs g.g --save saved")[1]
+    assert "(directed)" in typed and typed.endswith("diameter 11\n")
+    assert "(inverses added)" in loaded and loaded.endswith("diameter 10\n")
+    assert run("show saved")[1] == loaded
+    data = json.loads(run("bfs g.g --json")[1])
+    assert (data["directed"], data["inverses_added"]) == (False, True)
+
+
+def test_antipodes(run):
+    lines = run("bfs 'a=(1,2,3)' --antipodes --save saved")[1].splitlines()
+    assert lines[-2] == "1 antipode at distance 2, with points counted from 1:"
+    assert lines[-1] == "  (1,3,2) = a*a"
+    data = json.loads(run("show saved --antipodes --first 0 --json")[1])
+    assert data["antipodes"] == [{"state": [2, 0, 1], "cycles": "(0,2,1)", "word": ["a", "a"]}]
+    assert run("bfs 'a=(1,2,3)' --central-state XYY --antipodes")[1].endswith(
+        "  Y;X;Y by (1,3,2) = a*a\n"
+    )
+    assert "no known antipodes" in run("bfs lrx 5 --antipodes --max-diameter 2")[2]
+    assert run("bfs lrx 5 --antipodes --csv")[0] == run("bfs lrx 5 --first 0")[0] == 2

@@ -33,7 +33,7 @@ def range_bits(phases: Phases, states: int, visited: int, room: int) -> int:
     is_small = pool <= max(most, 3 * visited * key_bytes) and pool + keys * key_bytes <= room
     if is_small or block_size(phases.words) % MARKED_AT_ONCE:
         return 0
-    ranges = pool // max(_RANGE_POOL_BYTES, visited * key_bytes)
+    ranges = pool // max(_RANGE_POOL_BYTES, 2 * visited * key_bytes)
     wanted = max(1, min(_USUAL_RANGE_BITS, ranges.bit_length()))
     for bits in range(wanted, _MOST_RANGE_BITS + 1):
         # Until the first range says more, expect a layer of twice the frontier.

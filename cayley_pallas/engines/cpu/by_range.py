@@ -50,6 +50,7 @@ def step_by_range(
     check_room: Callable[[int], None],
 ) -> np.ndarray:
     """The new keys. `check_room` raises unless that many bytes are to be had."""
+    phases.shrink_to(frontier.run.size * phases.generators >> bits)
     planes = np.empty((phases.generators * bits, -(-frontier.run.size // GROUP)), np.int64)
     marks = Marks(address_of(planes), bits, planes.strides[0])
     sizes = phases.mark(frontier, marks)

@@ -64,6 +64,11 @@ class Phases:
     def working_bytes(self) -> int:
         return self._pool_bytes + self._scratch_bytes
 
+    def shrink_to(self, keys: int) -> None:
+        """Gives back the memory of an earlier pool, if one for this many keys takes less."""
+        if self._pool_bytes > keys * self.pool_bytes_per_key:
+            self._pool_memory, self._pool_bytes = Buffer(), 0
+
     def new_pool(self, keys: int, span: HashRange = ALL_HASHES) -> Pool:
         pool, size = plan_pool(keys, self.words, self._lanes(keys), span)
         address = self._pool_memory.reserve(size)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cayley_pallas.engines.cpu.pool import Pool, list_pages
-from cayley_pallas.runtime.native import entry_point, inner
+from cayley_pallas.runtime.native import entry_point, inlined, inner
 from cayley_pallas.runtime.pointers import Run, copy_bytes, int64_at, prefetch, uint32_at
 
 _EMPTY = 2**63 - 1  # Odd, so it is no key's entry, and it is dropped like a visited one.
@@ -87,6 +87,22 @@ def _record(table: _Table, entry: int, records: int, limbs: int) -> Any:
     return int64_at(records + 4 * limbs * (entry & (table.index_mask - 1)))
 
 
+@inlined
+def _push(
+    table: _Table, entry: int, slot: int, pushed: Any, twins: Any, counts: tuple[int, int, int]
+) -> tuple[int, int, int]:
+    """Leaves the smaller entry in a slot. The larger is listed to move on, or else as its twin."""
+    filled, count, pairs = counts
+    slots = int64_at(table.address)
+    old = slots[slot]
+    slots[slot] = min(old, entry)
+    pushed[count], pushed[count + 1] = max(old, entry), slot + 1
+    twins[pairs], twins[pairs + 1] = old, entry
+    is_taken, agrees = old != _EMPTY, old ^ entry <= table.index_mask
+    moves_on = is_taken & (not agrees)
+    return filled + (not is_taken), count + 2 * moves_on, pairs + 2 * (is_taken & agrees)
+
+
 @inner
 def _fill_by_hash(
     table: _Table, records: int, size: int, limbs: int, moving: int, limit: int
@@ -95,44 +111,23 @@ def _fill_by_hash(
 
     Returns _COLLIDED if two different keys agree. `moving` has four int64 for each key.
     """
-    slots, pushed, twins = (
-        int64_at(table.address),
-        int64_at(moving),
-        int64_at(moving + 16 * (size + 1)),
-    )
-    filled = count = pairs = 0
+    pushed, twins = int64_at(moving), int64_at(moving + 16 * (size + 1))
+    counts = 0, 0, 0
     for first in range(0, size, _HIT_BLOCK):
         for index in range(first, min(first + _HIT_BLOCK, size)):
             entry = _entry(table, int64_at(records)[index * limbs]) | index << 1
-            slot = _home(table, entry)
-            old = slots[slot]
-            slots[slot] = min(old, entry)
-            pushed[count], pushed[count + 1] = max(old, entry), slot + 1
-            twins[pairs], twins[pairs + 1] = old, entry
-            is_empty, agrees = old == _EMPTY, old ^ entry <= table.index_mask
-            filled += is_empty
-            count += 2 * ((not agrees) & (not is_empty))
-            pairs += 2 * (agrees & (not is_empty))
-        if filled > limit:
+            counts = _push(table, entry, _home(table, entry), pushed, twins, counts)
+        if counts[0] > limit:
             return -1
-    while count:
-        waiting, count = count, 0
+    while counts[1]:
+        waiting, counts = counts[1], (counts[0], 0, counts[2])
         for i in range(0, waiting, 2):
-            entry, slot = pushed[i], pushed[i + 1]
-            old = slots[slot]
-            slots[slot] = min(old, entry)
-            pushed[count], pushed[count + 1] = max(old, entry), slot + 1
-            twins[pairs], twins[pairs + 1] = old, entry
-            is_empty, agrees = old == _EMPTY, old ^ entry <= table.index_mask
-            filled += is_empty
-            count += 2 * ((not agrees) & (not is_empty))
-            pairs += 2 * (agrees & (not is_empty))
+            counts = _push(table, pushed[i], pushed[i + 1], pushed, twins, counts)
+    filled, _, pairs = counts
     differ = 0
     for i in range(0, pairs, 2):
-        one, other = (
-            _record(table, twins[i], records, limbs),
-            _record(table, twins[i + 1], records, limbs),
-        )
+        one = _record(table, twins[i], records, limbs)
+        other = _record(table, twins[i + 1], records, limbs)
         for limb in range(limbs):
             differ |= one[limb] ^ other[limb]
     return _COLLIDED if differ else filled

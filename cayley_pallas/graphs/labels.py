@@ -84,7 +84,12 @@ def as_numbers(value: Any, centre: np.ndarray, letters: Letters, name: str) -> A
         return _numbers_of(value, centre, letters, name)
     head = value[0]
     is_text = _is_list_of_text(value) and len(head) >= centre.size > 1
-    if is_text or _is_list_of_text(head) or sympy_values.is_permutation(head):
+    is_batch = isinstance(head, list | tuple | np.ndarray) or sympy_values.is_permutation(head)
+    if (
+        is_text
+        or _is_list_of_text(head)
+        or (is_batch and any(map(sympy_values.is_permutation, value)))
+    ):
         return [as_numbers(state, centre, letters, name) for state in value]
     return value
 
@@ -117,6 +122,10 @@ def _numbers_of(words: Sequence[str], centre: np.ndarray, letters: Letters, name
     numbers = {word: number for word, number in known.items() if number is not None}
     if unknown := [word for word in distinct if word not in numbers]:
         raise InputError(f"{name} has the label {unknown[0]!r:.40}, but {cause}")
+    first_with: dict[int, str] = {}
+    for word, number in numbers.items():
+        if (other := first_with.setdefault(number, word)) != word:
+            raise InputError(f"{name} has both {other!r:.40} and {word!r:.40}, but {cause}")
     return [numbers[word] for word in words]
 
 

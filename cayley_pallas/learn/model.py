@@ -124,7 +124,8 @@ class Model(TrainedPredictor):
         """
         batch_size = whole_number(batch_size, "batch_size", 1)
         shape = self.graph.central_state.shape
-        if not (isinstance(states, np.ndarray) and states.shape[1:] == shape and len(states)):
+        is_numbers = isinstance(states, np.ndarray) and states.dtype.kind not in "UO"
+        if not (is_numbers and states.shape[1:] == shape and len(states)):
             states = checked_states(self.graph, states, "states")
         packing = search_space(self.graph, self.graph.central_state[None]).packing
         network = self._scorer()

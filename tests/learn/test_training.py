@@ -186,3 +186,8 @@ def test_a_model_with_one_output_learns_the_distance_to_the_target(graph, x64):
 def test_bad_arguments(arguments, message):
     with pytest.raises(cp.InputError, match=message):
         learn.train(**{"graph": GRAPH} | arguments)
+
+
+def test_a_model_takes_an_array_of_letters(model):
+    letters = np.array(list("ABCDEFGH"))[STATES]
+    assert np.array_equal(model(letters), model(STATES))

@@ -1,7 +1,6 @@
 """The arguments by which every command is told its graph: a family, a file or cycles."""
 
 import argparse
-import json
 import os
 import re
 import sys
@@ -15,8 +14,10 @@ from cayley_pallas.files.load import load_problem
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.labels import split_state
+from cayley_pallas.graphs.matrix_text import is_nested, nested_lists
 from cayley_pallas.search.sweep_graphs import (
     Arguments,
+    defaults_of,
     is_pattern,
     state_from_pattern,
     valid_graphs,
@@ -82,7 +83,8 @@ def problems_from_arguments(options: argparse.Namespace) -> list[Problem]:
     def centred(problem: Problem) -> Problem:
         if text is None:
             return problem
-        graph, arguments = problem.graph, problem.arguments
+        defaults = defaults_of(FAMILIES[family]) if family in FAMILIES else {}
+        graph, arguments = problem.graph, {**defaults, **problem.arguments}
         centre = state_from_pattern(text, graph, arguments) if state is None else state
         return replace(problem, graph=graph.with_central_state(centre), start_states=None)
 
@@ -135,8 +137,8 @@ def parse_state(text: str) -> Any:
     """A state as it is typed: digits, numbers or letters with separators, or nested lists."""
     text = text.strip()
     try:
-        return json.loads(text) if text.startswith("[[") else split_state(text)
-    except (ValueError, RecursionError):
+        return nested_lists(text) if is_nested(text) else split_state(text)
+    except InputError:
         raise InputError(
             f"cannot read the state {text!r:.60}; "
             "write it as 0011, or 0,0,1,1, or A;A;B;B, or [[1],[0]]"

@@ -14,7 +14,15 @@ from cayley_pallas.cli.solver import Answer, Solver
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.cycles import CycleError, parse_cycles
-from cayley_pallas.graphs.graph import Graph, checked_element, describe, on_elements, remark
+from cayley_pallas.graphs.graph import (
+    Graph,
+    checked_element,
+    describe,
+    notation_of,
+    on_elements,
+    remark,
+)
+from cayley_pallas.graphs.matrix_text import is_nested
 from cayley_pallas.graphs.paths import word_text
 from cayley_pallas.groups.membership import is_outside
 from cayley_pallas.solving.arguments import reading_letters_of
@@ -73,7 +81,10 @@ def solve_element(options: argparse.Namespace) -> int:
             answer = Answer(None, _OUTSIDE + base)
     moves = None if answer.path is None else [graph.names[move] for move in answer.path]
     facts |= {"moves": moves, "word": None if moves is None else moves[::-1]}
-    ending = f"; from left to right, their product is {facts['element']}{base}"
+    product = f"{facts['element']}{base}"
+    if notation_of(graph).field and is_nested(options.element):  # Blocks and points would say less.
+        product = "".join(options.element.split()) + ", up to a scalar" * (not is_matrix)
+    ending = f"; from left to right, their product is {product}"
     return _report(options, graph, answer, word_text(facts["word"] or ()), facts, ending)
 
 

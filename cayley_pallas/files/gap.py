@@ -29,7 +29,7 @@ from cayley_pallas.files.gap_values import (
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.text import line_at, line_error
 from cayley_pallas.graphs.checks import frozen_rows
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, with_notation
 from cayley_pallas.graphs.limits import MAX_POINTS, check_size
 
 _Test = Callable[[Any], bool]
@@ -186,7 +186,8 @@ def _matrix_graph(generators: Sequence[Matrix]) -> Graph:
     field = field_of(generators)
     check_size(len(generators), (len(generators[0].rows) * (field.degree if field else 1)) ** 2)
     moves = np.array([as_array(matrix, field) for matrix in generators])
-    return Graph.from_matrices(moves, field.prime if field else 0, names=_names(generators))
+    graph = Graph.from_matrices(moves, field.prime if field else 0, names=_names(generators))
+    return with_notation(graph, field=field.order if field else None)
 
 
 def _names(generators: Sequence[Permutation | Matrix]) -> list[str] | None:

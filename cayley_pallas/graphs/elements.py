@@ -1,13 +1,14 @@
 """Reads one element of a permutation group, in whichever form people have it."""
 
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, cycles, sympy_values
-from cayley_pallas.graphs.labels import split_state
+from cayley_pallas.graphs.labels import are_letters, split_state
 
 
 class Element(NamedTuple):
@@ -22,9 +23,19 @@ def read_element(value: Any, degree: int, first: int | None) -> Element:
     elif sympy_values.is_permutation(value):
         images = np.array(sympy_values.images(value, degree), np.int64)
     else:
-        images = _from_images(split_state(value) if isinstance(value, str) else value, degree)
+        images = _from_images(_listed(value) if isinstance(value, str) else value, degree)
     is_within = (images[degree:] == np.arange(degree, len(images))).all()
     return Element(images[:degree] if is_within else None, 1 if first is None else first)
+
+
+def _listed(text: str) -> list[int]:
+    with suppress(InputError):
+        if not are_letters(labels := split_state(text)):
+            return list(map(int, labels))
+    raise InputError(
+        f"cannot read the element {text!r:.60}; write it as cycles, (1,2,3)(4,5), "
+        "or as images, 2,3,1,5,4"
+    )
 
 
 def _from_cycles(text: str, degree: int, first: int | None) -> tuple[np.ndarray, int]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,9 @@ from cayley_pallas.graphs.finite_fields import (
     prime_factors,
     root_power,
 )
-from cayley_pallas.graphs.projective import projective_action
+from cayley_pallas.graphs.labels import split_state
+from cayley_pallas.graphs.matrix_text import is_nested, nested_lists
+from cayley_pallas.graphs.projective import marked_point, point_count, projective_action
 
 _ELEMENT = re.compile(
     r"(?P<sign>-?) (?:(?P<factor>\d{1,18}) \* )?Z \( (?P<base>\d{1,18}) "
@@ -41,17 +45,65 @@ def over_field(
     checks.square_matrices(entries[..., 0], field.prime)
     blocks, state = as_blocks(entries, field), None
     if central_state is not None:
-        given = _entries(central_state, field, "central_state")
-        checks.matrix_state(given[..., 0], entries.shape[1], field.prime)
-        state = given.ravel() if given.ndim == 2 else as_blocks(given, field)
+        state = _state(central_state, field, entries.shape[1], projective)
     if not projective:
         return Restated(blocks, state, field.prime)
-    if state is not None and state.ndim > 1:
+    return Restated(projective_action(blocks, field), state, None)
+
+
+def _state(value: Any, field: Field, size: int, projective: bool) -> np.ndarray:
+    given = _entries(value, field, "central_state")
+    checks.matrix_state(given[..., 0], size, field.prime)
+    if not projective:
+        return given.ravel() if given.ndim == 2 else as_blocks(given, field)
+    if given.size != size * field.degree:
         raise InputError(
             "with projective=True, central_state must be a vector, which stands for its point; "
             "leave it out for the whole group"
         )
-    return Restated(*projective_action(blocks, state, field), None)
+    return marked_point(given.ravel(), field)
+
+
+def as_central_state(state: Any, order: int, shape: tuple[int, ...]) -> Any:
+    """Restates a vector or a matrix over the field, for generators of this shape.
+
+    Its length tells it from a state in blocks, or from labels of points, which stay as they are.
+    """
+    field, projective, rows = field_of_order(order), len(shape) == 1, _listed(state)
+    size = shape[0] // field.degree
+    if projective:
+        size = next(n for n in count(1) if point_count(field, n) >= shape[0])
+    if not isinstance(rows, list | tuple) or len(rows) != size or (projective and size == 1):
+        return state
+    return _state(rows, field, size, projective)
+
+
+def as_states(
+    states: Any, order: int, shape: tuple[int, ...], centre: np.ndarray, name: str
+) -> Any:
+    """The same for one state like `centre`, or a list of them."""
+    if len(shape) == 1 and np.count_nonzero(centre) != 1:  # Its states are no single points.
+        return states
+    with suppress(InputError):
+        if checks.integer_array(states, name).shape[-centre.ndim :] == centre.shape:
+            return states
+    head = rows = _listed(states)
+    for _ in range(centre.ndim):
+        if not isinstance(head, list | tuple) or not head:
+            return states
+        head = _listed(head[0]) if hasattr(head[0], "__array__") else head[0]
+    try:
+        if isinstance(head, list | tuple):
+            return [as_central_state(state, order, shape) for state in rows]
+        return as_central_state(rows, order, shape)
+    except InputError as error:
+        raise InputError(str(error).replace("central_state", name)) from None
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return nested_lists(value) if is_nested(value) else split_state(value)
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
 def as_generator(element: Any, order: int, shape: tuple[int, ...]) -> Any:

@@ -3,7 +3,7 @@
 import copy
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,9 +14,15 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks, labels, matrices
 from cayley_pallas.graphs.cycles import cycle_text, cycles_of
 from cayley_pallas.graphs.elements import Element, read_element
-from cayley_pallas.graphs.field_matrices import as_generator, over_field
+from cayley_pallas.graphs.field_matrices import (
+    as_central_state,
+    as_generator,
+    as_states,
+    over_field,
+)
 from cayley_pallas.graphs.generators import as_images, from_texts, length_of
 from cayley_pallas.graphs.limits import row_chunks
+from cayley_pallas.graphs.matrix_text import is_nested, nested_lists
 from cayley_pallas.graphs.notation import Notation, checked_first
 from cayley_pallas.graphs.packing import position_orbits
 from cayley_pallas.graphs.paths import path_indices, word_as_path
@@ -155,14 +161,20 @@ class Graph:
 
     def with_central_state(self, central_state: Any) -> "Graph":
         """The same generators, with another state for searches to start from."""
-        graph = build_graph(self.generators, central_state, self.names, self.modulo, self.title)
         mine = notation_of(self)
-        vars(graph)["_notation"] = replace(mine, letters=notation_of(graph).letters or mine.letters)
-        if not self.title or graph == self:
+        if mine.field:
+            central_state = as_central_state(central_state, mine.field, self.generators.shape[1:])
+        graph = build_graph(self.generators, central_state, self.names, self.modulo, self.title)
+        letters, centre = notation_of(graph).letters, graph.central_state
+        if not letters and centre.min() >= 0 and centre.max() < len(mine.letters):
+            letters = mine.letters
+        vars(graph)["_notation"] = replace(mine, letters=letters)
+        if not self.title or (graph == self and letters == mine.letters):
             return graph
         # The growth differs, so tables and plots must not show it under the same title.
-        base = re.sub(r" on (?:[-\d,\[\]]+|another state)$", "", self.title)
-        return retitled(graph, f"{base} on {_state_in_a_title(graph.central_state)}")
+        old = re.escape(_centre_in_a_title(self))
+        base = re.sub(rf" on (?:[-\d,\[\]]+|another state|{old})$", "", self.title)
+        return retitled(graph, f"{base} on {_centre_in_a_title(graph)}")
 
     def with_inverses(self) -> "Graph":
         """Appends each inverse that is missing, named as its generator with a `'`.
@@ -228,14 +240,15 @@ class Graph:
             orbit.tolist() for orbit in np.split(points, np.unique_counts(roots)[1].cumsum())[:-1]
         ]
 
-    def on_orbit(self, points: int | Sequence[int], *, first: int | None = None) -> "Graph":
+    def on_orbit(self, points: int | Collection[int], *, first: int | None = None) -> "Graph":
         """The graph restricted to the orbit of a point, or to the orbits of several.
 
         Points count as in `orbits`. Those that are left are renumbered in their order.
         """
         _check_permutations(self, "orbits of points")
         roots, first = position_orbits(self.generators), _first_of(self, first, default=0)
-        given = checks.integer_array(points, "points").ravel()
+        listed_points = list(points) if isinstance(points, Set) else points
+        given = checks.integer_array(listed_points, "points").ravel()
         if not given.size or given.min() < first or given.max() >= len(roots) + first:
             raise InputError(
                 f"give points from {first} to {len(roots) - 1 + first}; got {points!r:.60}"
@@ -342,8 +355,8 @@ class Graph:
         return f"Graph({describe(self)})"
 
 
-def _state_in_a_title(state: np.ndarray) -> str:
-    text = labels.state_text(state)
+def _centre_in_a_title(graph: Graph) -> str:
+    text = labels.state_text(graph.central_state, notation_of(graph).letters)
     return text if len(text) <= 40 else "another state"
 
 
@@ -399,6 +412,8 @@ def _first_of(graph: Graph, first: Any, default: Any) -> Any:
 
 def in_numbers(graph: Graph, states: Any, name: str) -> Any:
     """One state or several, as a user gives them, with any text read. They are not yet checked."""
+    if field := notation_of(graph).field:
+        states = as_states(states, field, graph.generators.shape[1:], graph.central_state, name)
     return labels.as_numbers(states, graph.central_state, notation_of(graph).letters, name)
 
 
@@ -413,6 +428,8 @@ def checked_states(graph: Graph, states: Any, name: str) -> np.ndarray:
 
 def checked_element(graph: Graph, element: Any, first: Any) -> Element:
     first, size = _first_of(graph, first, default=None), graph.generators.shape[1]
+    if isinstance(element, str) and is_nested(element):
+        element = nested_lists(element)
     if field := notation_of(graph).field:
         element = as_generator(element, field, graph.generators.shape[1:])
     if graph.modulo is None:

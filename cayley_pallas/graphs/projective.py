@@ -18,10 +18,8 @@ def point_count(field: Field, size: int) -> int:
     return (field.order**size - 1) // (field.order - 1)
 
 
-def projective_action(
-    blocks: np.ndarray, vector: np.ndarray | None, field: Field
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Generators for these matrices in blocks, and the labels that mark the vector's point.
+def projective_action(blocks: np.ndarray, field: Field) -> np.ndarray:
+    """Generators for these matrices in blocks.
 
     Each is the permutation by which the matrix's inverse moves the points, so that
     `new[i] = old[p[i]]` takes a label from the point v to `M @ v`.
@@ -29,20 +27,24 @@ def projective_action(
     size = blocks.shape[1] // field.degree
     count = point_count(field, size)
     check_size(len(blocks), count)
-    if vector is not None and not vector.any():
-        raise InputError("central_state is the zero vector, which is no projective point")
-    points = _points(field, size)
-    # With one entry there is nothing to divide, and the field may be too large for a table.
-    powers = _root_powers(field) if size > 1 else np.zeros(0, np.int64)
+    points, powers = _points(field, size), _root_powers(field, size)
     moves = np.empty((len(blocks), count), np.int64)
     for i, matrix in enumerate(blocks):
         images = multiply(points, matrix.T, field.prime)
         if not images.any(axis=1).all():
             raise InputError(f"matrices[{i}] is singular, so it does not permute projective points")
         moves[i, _point_numbers(images, field, powers)] = np.arange(count)
-    if vector is None:
-        return moves, None
-    return moves, (np.arange(count) == _point_numbers(vector[None], field, powers)).astype(np.int64)
+    return moves
+
+
+def marked_point(vector: np.ndarray, field: Field) -> np.ndarray:
+    """The labels of all points: 1 for that of this vector of coefficients, and 0 for the others."""
+    size = len(vector) // field.degree
+    check_size(1, count := point_count(field, size))
+    if not vector.any():
+        raise InputError("central_state is the zero vector, which is no projective point")
+    number = _point_numbers(vector[None], field, _root_powers(field, size))
+    return (np.arange(count) == number).astype(np.int64)
 
 
 def _points(field: Field, size: int) -> np.ndarray:
@@ -57,8 +59,10 @@ def _digit_values(field: Field) -> np.ndarray:
     return field.prime ** np.arange(field.degree)
 
 
-def _root_powers(field: Field) -> np.ndarray:
-    """Z(q)^0 to Z(q)^(q-2), as numbers."""
+def _root_powers(field: Field, size: int) -> np.ndarray:
+    """Z(q)^0 to Z(q)^(q-2), as numbers, to divide vectors of this size by."""
+    if size == 1:  # There is nothing to divide, and the field may be too large for a table.
+        return np.zeros(0, np.int64)
     powers = np.array([root_power(field, 0)])
     while len(powers) < field.order - 1:
         shift = as_blocks(np.array([[root_power(field, len(powers))]]), field)

@@ -8,6 +8,7 @@ from typing import Any
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.families.registry import FAMILIES, similar_families
+from cayley_pallas.graphs.checks import is_integer
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.results.rows import COLUMNS, Row, Summary, rows_of, summary_of
@@ -112,7 +113,7 @@ def _defaults(function: Callable[..., Any], arguments: Arguments) -> Arguments:
         signature.bind(**arguments)
     except TypeError as error:
         raise InputError(f"{error}; the family takes {', '.join(signature.parameters)}") from None
-    return {p.name: p.default for p in signature.parameters.values() if p.default is not p.empty}
+    return sweep_graphs.defaults_of(function)
 
 
 def _values(name: str, given: Any) -> list[Any]:
@@ -121,7 +122,8 @@ def _values(name: str, given: Any) -> list[Any]:
         given = [given]
     if not (values := list(islice(given, sweep_graphs.MAX_GRAPHS + 1))):
         raise InputError(f"{name} has no values: {given!r:.60} is empty")
-    return [value.item() if getattr(value, "shape", None) == () else value for value in values]
+    values = [value.item() if getattr(value, "shape", None) == () else value for value in values]
+    return [int(value) if is_integer(value) else value for value in values]
 
 
 def _state_function(state: Any, names: list[str]) -> Callable[[Graph, Arguments], Any]:

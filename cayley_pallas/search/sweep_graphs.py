@@ -1,5 +1,6 @@
 """The graphs of a sweep: combinations of arguments, and central states that follow them."""
 
+import inspect
 import math
 import operator
 import re
@@ -10,12 +11,13 @@ from typing import Any
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.checks import is_integer
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.matrix_text import is_nested
 
 MAX_GRAPHS = 10_000
 Arguments = dict[str, Any]
 
 _ATOM = r"(\d{1,18}|[A-Za-z_]\w*)"
-_RUN = re.compile(rf"(-?\d{{1,18}})(?:\^\(?{_ATOM}(?:([-+*/]){_ATOM})?\)?)?")
+_RUN = re.compile(rf"(-?\d{{1,18}}|[^\W\d_]\w*)(?:\^\(?{_ATOM}(?:([-+*/]){_ATOM})?\)?)?")
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv}
 
 
@@ -23,6 +25,11 @@ def combinations(choices: Mapping[str, Sequence[Any]]) -> list[Arguments]:
     if math.prod(map(len, choices.values())) > MAX_GRAPHS:
         raise InputError(f"a sweep may have at most {MAX_GRAPHS:,} graphs")
     return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+
+def defaults_of(family: Callable[..., Any]) -> Arguments:
+    parameters = inspect.signature(family).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
 def valid_graphs(
@@ -54,15 +61,21 @@ def valid_graphs(
 
 
 def is_pattern(state: Any) -> bool:
-    return isinstance(state, str) and ("^" in state or state.strip() == "balanced")
+    if not isinstance(state, str) or is_nested(state):
+        return False
+    return "^" in state or state.strip() == "balanced"
 
 
-def state_from_pattern(pattern: str, graph: Graph, arguments: Mapping[str, Any]) -> list[int]:
+def state_from_pattern(
+    pattern: str, graph: Graph, arguments: Mapping[str, Any]
+) -> Sequence[int | str]:
     """The labels that `balanced`, or runs such as `0^k,1^rest`, stand for in this graph."""
     size = len(graph.central_state)
     if pattern.strip() == "balanced":
         return [0] * (size // 2) + [1] * (size - size // 2)
     runs = [_run(text, arguments) for text in re.split(r"\s*[,;]\s*|\s+", pattern.strip())]
+    if len({type(label) for label, _ in runs}) > 1:
+        raise InputError(f"the state {pattern!r:.60} must be in numbers or in letters, not in both")
     counts = [count for _, count in runs]
     if counts.count(None) > 1:
         raise InputError(f"only one run of the state {pattern!r:.60} can take the rest")
@@ -74,15 +87,16 @@ def state_from_pattern(pattern: str, graph: Graph, arguments: Mapping[str, Any])
     return [label for label, count in runs for _ in range(rest if count is None else count)]
 
 
-def _run(text: str, arguments: Mapping[str, Any]) -> tuple[int, int | None]:
+def _run(text: str, arguments: Mapping[str, Any]) -> tuple[int | str, int | None]:
     """A label and how often it comes, which is None for the rest."""
     if not (match := _RUN.fullmatch(text)):
         raise InputError(
             f"cannot read {text!r:.60} as a run of labels; write 0^3, 0^k, 0^n/2 or 1^rest"
         )
-    label, first, sign, second = match.groups()
+    word, first, sign, second = match.groups()
+    label = word if word[0].isalpha() else int(word)
     if first == "rest" and not sign:
-        return int(label), None
+        return label, None
     count = _number(first or "1", arguments)
     if sign:
         if not (other := _number(second, arguments)) and sign == "/":
@@ -90,7 +104,7 @@ def _run(text: str, arguments: Mapping[str, Any]) -> tuple[int, int | None]:
         count = _OPERATORS[sign](count, other)
     if count < 0:
         raise InputError(f"the run {text} would have {count} labels")
-    return int(label), count
+    return label, count
 
 
 def _number(word: str, arguments: Mapping[str, Any]) -> int:

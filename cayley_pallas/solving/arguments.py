@@ -8,6 +8,7 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.graph import Graph, checked_state, in_numbers, with_notation
 from cayley_pallas.graphs.labels import note_if_one_based, with_own_letters
+from cayley_pallas.graphs.matrix_text import is_nested
 
 
 def one_state(graph: Graph, value: Any, name: str) -> np.ndarray:
@@ -29,6 +30,8 @@ def endpoints(graph: Graph, start: Any, target: Any) -> tuple[np.ndarray, np.nda
 
 def reading_letters_of(graph: Graph, target: Any) -> Graph:
     """A target in letters that the graph does not know defines them, as a central state does."""
+    if isinstance(target, str) and is_nested(target):
+        return graph
     if letters := with_own_letters(target)[1]:
         try:
             in_numbers(graph, target, "target")

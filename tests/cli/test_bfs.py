@@ -199,7 +199,7 @@ def test_list(run):
         ("bfs lrx 3..9..0", "step of 0"),
         ("bfs lrx 3,4,6..9", "cannot read the range"),
         ("bfs lrx 3,x", "no list of values for n"),
-        ("plan lrx 5 --central-state 0^k,1^rest", "names k"),
+        ("plan lrx 5 --central-state 0^m,1^rest", "names m"),
         ("bfs lrx 5 --all-starts --max-diameter 3", "whole graph"),
         ("bfs lrx 40 --all-starts --central-state balanced", "over 5,000,000 states"),
         ("bfs lrx 3,4 --bfile", "needs a file"),

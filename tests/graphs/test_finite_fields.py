@@ -100,7 +100,7 @@ def test_scalars_move_no_point():
         ([[1]], {"field": 4, "central_state": [1, 0]}, "vector of length 1"),
         ([[1, 1], [1, 1]], {"field": 4, "projective": True}, "singular"),
         ([[1]], {"field": 4, "projective": True, "central_state": [0]}, "zero vector"),
-        ([[1]], {"field": 4, "projective": True, "central_state": [[1]]}, "must be a vector"),
+        ([[1]], {"field": 4, "projective": True, "central_state": [[1, 1]]}, "must be a vector"),
         (np.eye(30, dtype=int), {"field": 2, "projective": True}, "limit of 1,000,000 points"),
     ],
 )

@@ -77,3 +77,20 @@ def test_a_note_when_a_state_looks_one_based(caplog, monkeypatch):
         "Note: a state",
         "Note: the state",
     ]
+
+
+def test_two_letters_never_stand_for_one_label():
+    for graph in cp.Graph(SHIFT), cp.Graph(SHIFT, "AABB"):
+        assert cp.shortest_path(graph, "AaBb", target="aBbA") == [0]
+        assert cp.shortest_path(graph, "AaBb", target="aAbB") is None
+        with pytest.raises(cp.InputError, match="has both 'A' and 'a'"):
+            cp.bfs(graph, start_states="AaBb")
+
+
+def test_letters_follow_the_central_state():
+    graph = cp.families.lrx(4).with_central_state("RRGG")
+    assert graph.title == "lrx(4) on R;R;G;G"
+    assert graph.with_central_state("YYWW").title == "lrx(4) on Y;Y;W;W"
+    assert cp.shortest_path(graph.with_central_state([0, 0, 1, 1]), "RGGR") == [0]
+    other = graph.with_central_state([5, 5, 7, 7])
+    assert (other.title, cp.shortest_path(other, "BAAB")) == ("lrx(4) on 5577", [0])

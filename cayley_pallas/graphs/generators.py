@@ -28,7 +28,9 @@ def as_images(generators: Any, central_state: Any) -> tuple[Any, int | None]:
         return from_texts(generators, length_of(central_state), None)
     if not any(map(sympy_values.is_permutation, generators)):
         return generators, None
-    degree = max(length_of(central_state) or 0, *map(sympy_values.degree_of, generators))
+    degree = max(length_of(central_state) or 1, *map(sympy_values.degree_of, generators))
+    if sympy_values.is_permutation(central_state):
+        degree = max(degree, central_state.size)
     return [
         sympy_values.images(move, degree) if sympy_values.is_permutation(move) else move
         for move in generators

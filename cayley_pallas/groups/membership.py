@@ -18,6 +18,7 @@ from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.packing import position_orbits
 from cayley_pallas.groups import vectors
 from cayley_pallas.groups.chain import Effort, TooHard, random_elements
+from cayley_pallas.groups.order import has_another_determinant
 
 MOST_POINTS, MOST_VECTORS = 1 << 16, 1 << 14
 _MOST_ENTRIES = 1 << 27  # about 2 GB
@@ -43,12 +44,13 @@ def generated(graph: Graph, most_steps: int = _MOST_STEPS) -> Generated:
 
 def is_outside(graph: Graph, element: np.ndarray) -> bool:
     """True proves that no word gives this element. Where a quick look cannot say, a search must."""
-    group = _if_quick(graph)
-    return group is not None and not group.contains(element)
+    if (group := if_quick(graph)) is not None:
+        return not group.contains(element)
+    return graph.modulo is not None and has_another_determinant(graph, element)
 
 
 @lru_cache(maxsize=1)
-def _if_quick(graph: Graph) -> Generated | None:
+def if_quick(graph: Graph) -> Generated | None:
     try:
         return generated(graph, _QUICK_STEPS)
     except GroupLimitError:

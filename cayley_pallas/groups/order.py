@@ -208,6 +208,21 @@ def _matrix_bound(graph: Graph, modulo: int) -> int:
     return modulo**changing
 
 
+def has_another_determinant(graph: Graph, matrix: np.ndarray) -> bool:
+    """True if the generators' determinants are all 1 or -1, and cannot multiply to this one."""
+    if len(matrix) > _MOST_DIMENSIONS:
+        return False
+
+    def residue(number: int) -> int:
+        return number % graph.modulo if graph.modulo else number
+
+    wanted, signs = residue(_determinant(matrix)), {residue(1), residue(-1)}
+    if wanted == residue(1):
+        return False
+    theirs = {residue(_determinant(generator)) for generator in graph.generators}
+    return theirs <= signs and wanted not in theirs
+
+
 def _determinant(matrix: np.ndarray) -> int:
     rows, result = [[*map(Fraction, row)] for row in matrix.tolist()], Fraction(1)
     while rows:

@@ -11,11 +11,14 @@ from typing import Literal
 import numpy as np
 
 from cayley_pallas.graphs import checks
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.finite_fields import field_of_order
+from cayley_pallas.graphs.graph import Graph, notation_of
 from cayley_pallas.graphs.keys import sorted_unique
 from cayley_pallas.graphs.packing import WORD_BITS
 from cayley_pallas.graphs.space import search_space
-from cayley_pallas.groups.order import count_states
+from cayley_pallas.groups.membership import if_quick
+from cayley_pallas.groups.order import StateCount, count_states
+from cayley_pallas.groups.transitivity import is_cayley_graph
 from cayley_pallas.results.layer import Layer
 from cayley_pallas.search.bfs import bfs, checked_starts
 
@@ -94,7 +97,7 @@ def estimate_search(
     if sample.completed or sample.diameter == max_diameter:
         return Estimate("counted", found, max(sizes), held, words, None, len(sizes))
 
-    count = count_states(graph.with_central_state(starts[0]))
+    count = _count(graph.with_central_state(starts[0]))
     if count is None and max_diameter is None:
         return Estimate("unknown", None, None, None, words, None, len(sizes))
     total, basis, order = 1 << WORD_BITS * words, "bound", count and count.group_order
@@ -109,6 +112,18 @@ def estimate_search(
     largest = max(*sizes, curve.most_in(1, max_diameter))
     held = max(held, largest, curve.most_in(window, max_diameter)) if window else states
     return Estimate(basis, states, largest, min(held, states), words, order, len(sizes))  # type: ignore[arg-type]
+
+
+def _count(graph: Graph) -> StateCount | None:
+    """Blocks for the entries of a finite field take far fewer values than their size allows."""
+    count, field = count_states(graph), notation_of(graph).field
+    if count is None or graph.modulo is None or field is None:
+        return count
+    if (group := if_quick(graph)) is not None:
+        exact = is_cayley_graph(graph, graph.central_state)
+        return StateCount(min(count.states, group.order), exact, group.order)
+    rows = graph.generators.shape[1] // field_of_order(field).degree
+    return StateCount(min(count.states, field ** (rows * rows)), False)
 
 
 class _Curve:

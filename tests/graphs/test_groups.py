@@ -249,3 +249,27 @@ def test_an_element_over_a_finite_field():
         assert [["Z(9)", 0], [0, 1]] not in graph
         with pytest.raises(cp.InputError, match="3 rows"):
             graph.contains(np.eye(3, dtype=int))
+
+
+def test_sympy_values_among_others():
+    group = combinatorics.SymmetricGroup(3)
+    assert cp.bfs(group, start_states=[[0, 1, 2], Permutation(1, 2)]).layer_sizes[0] == 2
+    assert cp.Graph(group).on_orbit(group.orbit(0)) == cp.Graph(group)
+    assert cp.Graph([Permutation(0, 1)], Permutation(2, 3)).central_state.tolist() == [0, 1, 3, 2]
+    assert cp.Graph(PermutationGroup()).order() == 1
+    assert [type(row["n"]) for row in cp.sweep("lrx", n=sympy.Range(3, 5))] == [int, int]
+
+
+@pytest.mark.parametrize("modulo", [0, 1009])
+def test_a_determinant_rules_out_an_element_of_a_huge_group(modulo):
+    graph = cp.families.special_linear_fundamental_roots(2, modulo)
+    for outside in [[2, 0], [0, 1]], [[0, 1], [1, 0]]:
+        assert cp.word(graph, outside, max_states=1000) is None
+    mirrored = cp.Graph.from_matrices([*graph.generators, [[0, 1], [1, 0]]], modulo)
+    assert len(cp.word(mirrored, [[1, 1], [1, 0]])) == 2
+
+
+def test_text_that_is_no_element():
+    for text in "A*B", "AB":
+        with pytest.raises(cp.InputError, match="cannot read the element"):
+            cp.word(cp.Graph(TWO), text)

@@ -12,12 +12,14 @@ from typing import Any
 from cayley_pallas.cli.graph_arguments import add_first_argument
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import as_path, check_writable, write_text
+from cayley_pallas.graphs.graph import remark
 from cayley_pallas.results import growth, rows
 from cayley_pallas.results.plot import picture_format, plot_growth
 from cayley_pallas.results.result import BfsResult
 from cayley_pallas.terminal import is_terminal, printable
 
 STANDARD_OUTPUT = "-"
+_REMARKS = {"directed": "edges are directed in", "inverses added": "inverses were added to"}
 _BAR_WIDTH = 30
 _EIGHTHS = "▏▎▍▌▋▊▉█"
 
@@ -157,6 +159,8 @@ def finish_output(
         summaries = [rows.summary_of(o.result, o.arguments, o.diameter) for o in outcomes]
         table = rows.rows_of(summaries, options.all_starts)
     with ExitStack() as each:  # The files come first, as printing may wait for its reader.
+        if options.summary or options.bfile == STANDARD_OUTPUT:
+            each.callback(_note_remarks, results)
         if options.json and options.summary:
             plain = [{key: rows.plain(value) for key, value in row.items()} for row in table]
             each.callback(print, json.dumps(plain))
@@ -180,6 +184,17 @@ def finish_output(
             if (path := outcome.bfile) is not None and path != STANDARD_OUTPUT:
                 is_cut = outcome.result.stop_reason in ("interrupted", "failed") and cut_short
                 each.callback(outcome.result.to_bfile, target(path) if is_cut else path)
+
+
+def _note_remarks(results: Sequence[BfsResult]) -> None:
+    """Rows and b-files have no heading to say that a graph is directed or gained inverses."""
+    names: dict[str, list[str]] = {}
+    for result in results:
+        names.setdefault(remark(result.graph), []).append(growth.label(result))
+    for text, labels in names.items():
+        if text:
+            which = "every graph" if len(labels) == len(results) > 1 else ", ".join(labels)
+            print(f"Note: {_REMARKS[text]} {which}.", file=sys.stderr)
 
 
 def _cell(value: object) -> str:

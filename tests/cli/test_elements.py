@@ -96,3 +96,15 @@ def test_antipodes(run):
     )
     assert "no known antipodes" in run("bfs lrx 5 --antipodes --max-diameter 2")[2]
     assert run("bfs lrx 5 --antipodes --csv")[0] == run("bfs lrx 5 --first 0")[0] == 2
+
+
+def test_rows_and_b_files_say_why_two_diameters_differ(run):
+    assert run("bfs lx 4..5 --summary")[2] == "Note: edges are directed in every graph.\n"
+    assert run("bfs two.g --bfile")[2] == "Note: inverses were added to two.\n"
+    assert run("bfs lrx 4 --summary")[2] == ""
+
+
+def test_a_pattern_takes_letters_and_default_arguments(run):
+    out = run("bfs top_spin 8..8 --central-state R^k,G^rest")[1]
+    assert out.startswith("top_spin(8) on R;R;R;R;G;G;G;G: 70 states")
+    assert "in numbers or in letters" in run("bfs lrx 4 --central-state R^2,1^2")[2]

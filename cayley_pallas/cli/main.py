@@ -31,6 +31,12 @@ COMMANDS = (
 )
 
 _FILE_OPTIONS = "csv", "bfile", "plot", "save", "checkpoint", "output"
+# A flag may be cut short. These beginnings were unambiguous when they were released.
+RELEASED_BEGINNINGS = {
+    "bfs": {"--s": "--save", "--me": "--memory-limit"},
+    "plan": {"--m": "--max-diameter"},
+    "solve": {"--e": "--engine"},
+}
 _FAILED, _BAD_INPUT, _BROKEN_PIPE = 1, 2, 141
 
 
@@ -63,9 +69,14 @@ def _run(arguments: list[str], output: Outlet) -> int:
         close = difflib.get_close_matches(arguments[0], subparsers.choices, 1)
         hint = f"did you mean {close[0]}?" if close else f"use {', '.join(subparsers.choices)}"
         raise InputError(f"there is no command {arguments[0]!r}; {hint}")
-    options = parser.parse_args(arguments)
+    options = parser.parse_args([_in_full(word, arguments[0]) for word in arguments])
     output.stops_the_command = {vars(options).get(name) for name in _FILE_OPTIONS} <= {None, "-"}
     return options.run(options) or 0
+
+
+def _in_full(word: str, command: str) -> str:
+    flag, sign, value = word.partition("=")
+    return RELEASED_BEGINNINGS.get(command, {}).get(flag, flag) + sign + value
 
 
 def _report(kind: str, message: object) -> None:

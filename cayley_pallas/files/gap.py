@@ -4,6 +4,8 @@ Nothing is run as code. The `gap_*` modules work out what they understand and sk
 this one decides which of the values are the generators.
 """
 
+import logging
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,6 +34,11 @@ from cayley_pallas.graphs.checks import frozen_rows
 from cayley_pallas.graphs.graph import Graph, with_notation
 from cayley_pallas.graphs.limits import MAX_POINTS, check_size
 
+_logger = logging.getLogger(__name__)
+_MAKES_A_GROUP = re.compile(
+    r"([\w']+)\s*:=\s*((?!Is)\w{0,40}?(?:Subgroup|(?<!Of)Group|Stabili[sz]er|Centrali[sz]er"
+    r"|Normali[sz]er|Cent(?:re|er)|Closure|Kernel|DirectProduct|WreathProduct))\s*\("
+)
 _Test = Callable[[Any], bool]
 
 
@@ -42,6 +49,7 @@ def parse_gap(text: str, path: AnyPath) -> Graph:
     try:
         program.read()
         generators = _generators(program)
+        _note_later_group(program, path)
         ip = _ip(program)
         if isinstance(generators[0], Permutation):
             return _permutation_graph(generators, _alike_points(ip) if ip else [])
@@ -52,6 +60,22 @@ def parse_gap(text: str, path: AnyPath) -> Graph:
         raise line_error(path, line_at(source.text, error.offset), error.message) from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _note_later_group(program: Program, path: AnyPath) -> None:
+    """Whoever defines a subgroup last may well mean that one."""
+    text, last = program.source.text, None
+    for statement in () if program.returned else program.statements:
+        if isinstance(statement.value, Group):
+            last = None
+        elif isinstance(statement.value, Unknown):
+            last = _MAKES_A_GROUP.match(text, statement.offset) or last
+    if last:
+        _logger.warning(
+            "Note: %s, line %d: %s(...) is skipped, so this is not the graph of %s. "
+            "For that, save what GAP prints for GeneratorsOfGroup(%s).",
+            *(path, line_at(text, last.start()), last[2], last[1], last[1]),
+        )
 
 
 def _generators(program: Program) -> tuple[Any, ...]:

@@ -282,3 +282,12 @@ def test_growth_of_printed_matrices(text, sizes, tmp_path):
 def test_shared_files(name):
     sizes = [1, 4, 6, 10, 3] if name == "power" else [1, 3, 5, 6, 5, 3, 1]
     assert cp.bfs(cp.load_graph(SHARED / "faults" / "gap" / f"{name}.g")).layer_sizes == sizes
+
+
+def test_a_skipped_subgroup_gets_a_note(caplog):
+    whole = AB + "S := Group(a, b);\n"
+    read(whole + "gens := GeneratorsOfGroup(S); n := Size(S);")
+    assert not caplog.messages
+    assert read(whole + "G := Subgroup(S, [a]);\nn := Size(G);") == read(whole)
+    (note,) = caplog.messages
+    assert "line 3: Subgroup(...) is skipped, so this is not the graph of G" in note

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import cayley_pallas as cp
+from cayley_pallas.cli.main import RELEASED_BEGINNINGS, main
 from tests.released import surface
 
 PINS = sorted(Path(__file__).parent.glob("*/surface.json"))
@@ -21,6 +22,26 @@ def test_nothing_that_was_released_has_changed(pin, part):
     released = json.loads(pin.read_text())[part]
     assert released
     assert surface.breaks(released, surface.describe(part)) == []
+
+
+def meanings(entries):
+    """The flag that each (command, beginning of a flag) stands for, if there is only one."""
+    flags = [name.split()[1:] for name in entries if name.count(" ") == 2 and " --" in name]
+    found = {}
+    for command, flag in flags:
+        for end in range(3, len(flag)):
+            found.setdefault((command, flag[:end]), []).append(flag)
+    return {key: each[0] for key, each in found.items() if len(each) == 1}
+
+
+@pytest.mark.parametrize("pin", PINS, ids=lambda pin: pin.parent.name)
+def test_a_flag_that_is_cut_short_keeps_its_meaning(pin):
+    today, lost = meanings(surface.describe("command line")), {}
+    for (command, word), flag in meanings(json.loads(pin.read_text())["command line"]).items():
+        if today.get((command, word)) != flag:
+            lost.setdefault(command, {})[word] = flag
+    assert lost == RELEASED_BEGINNINGS
+    assert main(["solve", "lrx", "4", "--state", "1023", "--e=cpu"]) == 0
 
 
 def test_attributes_that_only_instances_show():

@@ -1,4 +1,5 @@
 import os
+import signal
 
 from bench.quick_compile import compile_quickly
 
@@ -26,3 +27,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# A shell starts background jobs with Ctrl-C ignored, and tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)

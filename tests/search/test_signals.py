@@ -22,12 +22,8 @@ def send_at(depth, number):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_exception_carries_the_finished_layers(number, tmp_path):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may have hidden it.
-    try:
-        with pytest.raises(cp.SearchInterrupted) as caught:
-            cp.bfs(LRX, stop_condition=send_at(4, number), checkpoint=tmp_path)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    with pytest.raises(cp.SearchInterrupted) as caught:
+        cp.bfs(LRX, stop_condition=send_at(4, number), checkpoint=tmp_path)
     so_far = caught.value.result
     assert caught.value.signal == number
     assert not isinstance(caught.value, Exception)

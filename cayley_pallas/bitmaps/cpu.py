@@ -13,13 +13,13 @@ from cayley_pallas.bitmaps.vectors import (
     BENES_BYTES,
     BUTTERFLY_BYTES,
     ROW_BYTES,
-    count_ones,
     has_ones,
     or_by_benes,
     or_by_butterfly,
     or_rows,
     patterns_of,
 )
+from cayley_pallas.runtime.bits import count_ones
 from cayley_pallas.runtime.native import entry_point, inlined, inner
 from cayley_pallas.runtime.pointers import (
     address_of,

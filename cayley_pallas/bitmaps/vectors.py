@@ -112,14 +112,6 @@ def _has_ones(typing_context: Any, address: Any) -> Any:
     return types.boolean(types.int64), emit
 
 
-def _count_ones(typing_context: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.int64), emit
-
-
 or_by_butterfly, or_by_benes = _or_moved(_BUTTERFLY_STAGES), _or_moved(SHIFTS)
 or_rows: Any = intrinsic(_or_rows)
 has_ones: Any = intrinsic(_has_ones)
-count_ones: Any = intrinsic(_count_ones)

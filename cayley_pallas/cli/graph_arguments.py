@@ -9,7 +9,7 @@ from typing import Any
 
 from cayley_pallas.cli.family_arguments import asks_for_sweep, family_arguments
 from cayley_pallas.errors import InputError
-from cayley_pallas.families.registry import FAMILIES, similar_families
+from cayley_pallas.families.registry import FAMILIES, family_name_of, similar_families
 from cayley_pallas.files.load import load_problem
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.graphs.graph import Graph
@@ -66,18 +66,14 @@ def graph_from_arguments(options: argparse.Namespace) -> Graph:
 
 
 def is_sweep(options: argparse.Namespace) -> bool:
-    family = _family_name(options.graph[0])
+    family = family_name_of(options.graph[0])
     return family in FAMILIES and asks_for_sweep(family, options.graph[1:])
-
-
-def _family_name(word: str) -> str:
-    return word.lower().replace("-", "_")
 
 
 def problems_from_arguments(options: argparse.Namespace) -> list[Problem]:
     """The graphs that were asked for, each with what its file says about the search."""
     first, *rest = options.graph
-    text, family = options.central_state, _family_name(first)
+    text, family = options.central_state, family_name_of(first)
     state = None if text is None or is_pattern(text) else parse_state(text)
 
     def centred(problem: Problem) -> Problem:

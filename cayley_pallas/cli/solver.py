@@ -14,7 +14,7 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import reading
 from cayley_pallas.files.records import graph_fingerprint
 from cayley_pallas.graphs.checks import whole_number
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, has_inverses
 from cayley_pallas.graphs.space import search_space
 from cayley_pallas.results.result import BfsResult
 from cayley_pallas.runtime.resources import ENGINE_NAMES
@@ -23,7 +23,7 @@ from cayley_pallas.solving.beam.predictors import check_same_graph
 from cayley_pallas.solving.beam.search import beam_search
 from cayley_pallas.solving.colours import relabelled
 from cayley_pallas.solving.shortest import SearchLimitError, shortest_path
-from cayley_pallas.solving.tracing import has_inverses, moves_until_near
+from cayley_pallas.solving.tracing import moves_until_near
 
 # What an exact search, or a ball, may take unless it is asked for: about a second.
 _CHEAP_STATES, _CHEAP_BYTES = 5_000_000, 2**29

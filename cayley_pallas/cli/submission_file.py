@@ -7,7 +7,9 @@ import shutil
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 from cayley_pallas.cli.puzzle_arguments import PuzzleFile
 from cayley_pallas.files import submissions
@@ -67,9 +69,7 @@ class SubmissionFile:
         if not os.path.exists(self._path):
             return None
         with reading(self._path) as file:
-            found = hashlib.sha256()
-            while block := file.read(2**20):
-                found.update(block)
+            found = hashlib.file_digest(cast(BufferedReader, file), "sha256")
             return found.digest() if file.tell() else None
 
     def _read(self) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ParamSpec
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs.checks import frozen_rows, is_integer
+from cayley_pallas.graphs.checks import frozen_rows, plain_scalar
 from cayley_pallas.graphs.graph import Graph, retitled
 from cayley_pallas.graphs.limits import check_size
 
@@ -47,14 +47,15 @@ def family(build: Callable[_Arguments, Graph]) -> Callable[_Arguments, Graph]:
 
 def _plain(value: Any, parameter: inspect.Parameter, family_name: str) -> Any:
     """Checks an argument against its annotation, and turns others' scalars into Python's."""
-    if getattr(value, "shape", None) == ():
-        value = value.item()
-    if is_integer(value):
-        value = int(value)
+    value = plain_scalar(value)
     wanted = {int: "an integer", bool: "True or False", str: "a string"}.get(parameter.annotation)
     if wanted and type(value) is not parameter.annotation:
         raise InputError(f"{family_name}: {parameter.name} must be {wanted}; got {value!r:.60}")
     return value
+
+
+def family_name_of(word: str) -> str:
+    return word.lower().replace("-", "_")
 
 
 def similar_families(name: str) -> list[str]:

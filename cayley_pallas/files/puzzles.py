@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.paths import AnyPath
 from cayley_pallas.files.tables import Row, read_table
-from cayley_pallas.graphs.labels import are_letters
+from cayley_pallas.graphs.labels import SEPARATOR, are_letters
 
 _KAGGLE = ("initial_state_id", "initial_state")
 _SANTA = ("id", "puzzle_type", "solution_state", "initial_state", "num_wildcards")
 
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 # Spreadsheets and data frames may write 7 as 007 or 7.0.
 _WHOLE = re.compile(r"([+-]?[0-9]{1,40})(?:[.,]0{1,2})?")
 _WORD = re.compile(r"\w[\w.-]*")
@@ -86,7 +85,7 @@ def _labels(row: Row, column: str) -> list[str]:
     text = row[column].strip("[]() ").rstrip(",;")
     if not text:
         raise row.error(f"{column} is empty")
-    labels = _SEPARATOR.split(text)
+    labels = SEPARATOR.split(text)
     if "" in labels:
         raise row.error(f"label {labels.index('') + 1} of {column} is empty")
     return labels

@@ -18,9 +18,15 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def whole_number(value: Any, name: str, least: int = 0) -> int:
+def plain_scalar(value: Any) -> Any:
+    """Turns the scalars of NumPy, SymPy and the like into Python's. All else stays as it is."""
     if getattr(value, "shape", None) == ():
         value = value.item()
+    return int(value) if is_integer(value) else value
+
+
+def whole_number(value: Any, name: str, least: int = 0) -> int:
+    value = plain_scalar(value)
     if not is_integer(value) or value < least:
         raise InputError(f"{name} must be an integer of at least {least}; got {value!r:.60}")
     return int(value)
@@ -30,8 +36,7 @@ def count_or_none(value: Any, name: str, *, least: int = 0) -> int | None:
     """Checks an optional whole-number option."""
     if value is None:
         return None
-    if getattr(value, "shape", None) == ():
-        value = value.item()
+    value = plain_scalar(value)
     if not is_integer(value) or value < least:
         raise InputError(f"{name} must be an integer of at least {least}, or None; got {value!r}")
     return int(value)
@@ -169,8 +174,7 @@ def states(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
 
 
 def modulus(value: Any) -> int:
-    if getattr(value, "shape", None) == ():
-        value = value.item()
+    value = plain_scalar(value)
     if not is_integer(value) or not 0 <= value <= MAX_MODULO:
         raise InputError(
             f"modulo must be an integer from 1 to 2^31, or 0 for no modulus; got {value!r:.60}"

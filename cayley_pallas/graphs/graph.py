@@ -24,7 +24,7 @@ from cayley_pallas.graphs.generators import as_images, from_texts, length_of
 from cayley_pallas.graphs.limits import row_chunks
 from cayley_pallas.graphs.matrix_text import is_nested, nested_lists
 from cayley_pallas.graphs.notation import Notation, checked_first
-from cayley_pallas.graphs.packing import position_orbits
+from cayley_pallas.graphs.packing import points_by_orbit, position_orbits
 from cayley_pallas.graphs.paths import path_indices, word_as_path
 
 # Beyond this order, a window of earlier layers saves a search nothing worth the powers.
@@ -234,11 +234,8 @@ class Graph:
                 they had none, so that a point is a position in a state.
         """
         _check_permutations(self, "orbits of points")
-        roots = position_orbits(self.generators)
-        points = np.argsort(roots, kind="stable") + _first_of(self, first, default=0)
-        return [
-            orbit.tolist() for orbit in np.split(points, np.unique_counts(roots)[1].cumsum())[:-1]
-        ]
+        roots, first = position_orbits(self.generators), _first_of(self, first, default=0)
+        return [(orbit + first).tolist() for orbit in points_by_orbit(roots)]
 
     def on_orbit(self, points: int | Collection[int], *, first: int | None = None) -> "Graph":
         """The graph restricted to the orbit of a point, or to the orbits of several.
@@ -490,6 +487,10 @@ def apply_generator(graph: Graph, index: int, states: np.ndarray) -> np.ndarray:
 def inverses(graph: Graph) -> list[np.ndarray | None]:
     """Each generator's inverse, or None for a matrix that has none."""
     return list(_each_inverse(graph))
+
+
+def has_inverses(graph: Graph) -> bool:
+    return all(inverse is not None for inverse in _each_inverse(graph))
 
 
 def _each_inverse(graph: Graph) -> Iterator[np.ndarray | None]:

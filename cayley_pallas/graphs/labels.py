@@ -17,11 +17,11 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs import sympy_values
 
 Letters = tuple[str, ...]  # Label i is written letters[i].
+SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 ONE_BASED = "looks 1-based, so subtract 1 from every label"
 
 _logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_NOTES = 10
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 _NUMBER = re.compile(r"[+-]?\d{1,4000}")
 _LETTER = re.compile(r"[^\W\d_]\w*")
 _RANK = re.compile(r"([a-z])|n([0-9]{1,9})", re.IGNORECASE)  # as Santa 2023 writes labels
@@ -30,7 +30,7 @@ _RANK = re.compile(r"([a-z])|n([0-9]{1,9})", re.IGNORECASE)  # as Santa 2023 wri
 def split_state(text: str) -> list[int] | list[str]:
     """The labels of one state, as numbers or as letters."""
     body = text.strip().strip("[]() ")
-    words = _SEPARATOR.split(body)
+    words = SEPARATOR.split(body)
     if text.strip().isdecimal() or body.isalpha():
         words = list(body)
     if all(map(_NUMBER.fullmatch, words)):

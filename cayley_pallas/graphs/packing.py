@@ -186,6 +186,11 @@ def position_orbits(generators: np.ndarray) -> np.ndarray:
     return np.array(orbits, np.int64)
 
 
+def points_by_orbit(roots: np.ndarray) -> list[np.ndarray]:
+    """The ascending points of each orbit, from what `position_orbits` gives."""
+    return np.split(np.argsort(roots, kind="stable"), np.unique_counts(roots).counts.cumsum()[:-1])
+
+
 def _orbits_by_hooking(generators: np.ndarray) -> np.ndarray:
     """Each position points to a root. A move hooks the larger of two roots on to the smaller."""
     roots = np.arange(generators.shape[1], dtype=np.int32)

@@ -63,6 +63,15 @@ def times_inverse(values: np.ndarray, permutation: np.ndarray) -> np.ndarray:
     return result
 
 
+def sift(chain: list[Level], element: np.ndarray) -> tuple[np.ndarray, int]:
+    """What is left of an element, and how many levels it passed."""
+    for depth, level in enumerate(chain):
+        if (back := level.back.get(element.item(level.point))) is None:
+            return element, depth
+        element = back[element]
+    return element, len(chain)
+
+
 def random_elements(generators: np.ndarray, effort: Effort) -> Iterator[np.ndarray]:
     """Product replacement, with an accumulator. A quick count stirs less between two elements."""
     uniform = random.Random(0).random
@@ -88,12 +97,8 @@ def stabiliser_chain(generators: np.ndarray, most: int, effort: Effort) -> list[
 
     def extends(element: np.ndarray) -> bool:
         effort.spend(1 + len(chain) // 2)
-        depth = 0
-        for level in chain:
-            if (back := level.back.get(element.item(level.point))) is None:
-                break
-            element, depth = back[element], depth + 1
-        else:
+        element, depth = sift(chain, element)
+        if depth == len(chain):
             if element.tobytes() == identity.tobytes():
                 return False
             point = int((element != identity).argmax())

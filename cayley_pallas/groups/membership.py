@@ -14,8 +14,9 @@ import numpy as np
 
 from cayley_pallas.errors import EntryOverflowError, InputError
 from cayley_pallas.graphs import matrices
+from cayley_pallas.graphs.finite_fields import prime_factors
 from cayley_pallas.graphs.graph import Graph
-from cayley_pallas.graphs.packing import position_orbits
+from cayley_pallas.graphs.packing import points_by_orbit, position_orbits
 from cayley_pallas.groups import vectors
 from cayley_pallas.groups.chain import Effort, TooHard, random_elements
 from cayley_pallas.groups.order import has_another_determinant
@@ -84,8 +85,7 @@ def _is_jordan(lengths: list[int]) -> bool:
     n/2 and n - 2. About one in log2(n) of its elements then has one.
     """
     degree, longest = sum(lengths), lengths[-1]
-    is_prime = all(longest % divisor for divisor in range(2, math.isqrt(longest) + 1))
-    return is_prime and degree < 2 * longest < 2 * (degree - 2)
+    return degree < 2 * longest < 2 * (degree - 2) and prime_factors(longest) == [longest]
 
 
 def _are_independent_giants(generators: np.ndarray, orbits: list[np.ndarray]) -> bool:
@@ -105,11 +105,8 @@ def _are_independent_giants(generators: np.ndarray, orbits: list[np.ndarray]) ->
 def _giant(generators: np.ndarray) -> Generated | None:
     """If the group holds all even permutations of each orbit, only parities are left to find."""
     roots = position_orbits(generators)
-    sizes = np.unique_counts(roots).counts
-    if sizes.min() < _LEAST_GIANT:
-        return None
-    orbits = np.split(np.argsort(roots, kind="stable"), sizes.cumsum()[:-1])
-    if not _are_independent_giants(generators, orbits):
+    orbits = points_by_orbit(roots)
+    if min(map(len, orbits)) < _LEAST_GIANT or not _are_independent_giants(generators, orbits):
         return None
     basis: list[int] = []
 
@@ -123,7 +120,7 @@ def _giant(generators: np.ndarray) -> Generated | None:
         if len(basis) < len(orbits) and (odd := new_parities(generator)):
             basis.append(odd)
     return Generated(
-        math.prod(map(math.factorial, sizes.tolist())) >> len(orbits) - len(basis),
+        math.prod(math.factorial(len(orbit)) for orbit in orbits) >> len(orbits) - len(basis),
         lambda element: bool((roots[element] == roots).all()) and not new_parities(element),
     )
 

@@ -3,13 +3,14 @@
 import numpy as np
 
 from cayley_pallas.graphs import matrices
-from cayley_pallas.graphs.graph import Graph, inverses
+from cayley_pallas.graphs.graph import Graph, has_inverses
 from cayley_pallas.graphs.packing import position_orbits
 from cayley_pallas.groups.chain import (
     Effort,
     Level,
     TooHard,
     order_of,
+    sift,
     stabiliser_chain,
     times_inverse,
 )
@@ -25,9 +26,7 @@ def is_cayley_graph(graph: Graph, start: np.ndarray, states: int | None = None) 
         states: How many `start` reaches. It is needed only where labels repeat.
     """
     if graph.modulo is not None:
-        return _is_invertible(start, graph.modulo) and (
-            graph.inverse_closed or all(inverse is not None for inverse in inverses(graph))
-        )
+        return _is_invertible(start, graph.modulo) and (graph.inverse_closed or has_inverses(graph))
     orbits, colours = position_orbits(graph.generators), np.unique(start, return_inverse=True)[1]
     kinds = np.bincount(np.unique(orbits * len(start) + colours) // len(start))
     # What a generator does to an orbit with only one label cannot be seen in any state.
@@ -63,11 +62,7 @@ def _missed_element(chain: list[Level], effort: Effort) -> np.ndarray | None:
         for back in level.back.values():
             for generator in level.generators:
                 effort.spend(2 + (len(chain) - depth) // 2)
-                element = times_inverse(generator, back)
-                for lower in chain[depth:]:
-                    if (undo := lower.back.get(element.item(lower.point))) is None:
-                        return element
-                    element = undo[element]
+                element = sift(chain[depth:], times_inverse(generator, back))[0]
                 if (element != np.arange(len(element))).any():
                     return element
     return None

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from cayley_pallas.errors import CheckpointError, FileError
-from cayley_pallas.files.paths import reading, sync_folder, write_text, writing
+from cayley_pallas.files.paths import failure_to_write, reading, sync_folder, write_text, writing
 from cayley_pallas.runtime import disk
 
 CHECKPOINT_FORMAT = 2  # That of a sorted search is still 1, which earlier releases read.
@@ -138,11 +138,9 @@ def _write_keys(file: BinaryIO, parts: Iterable[np.ndarray]) -> int:
 
 
 def check_room(folder: Path, size: int) -> None:
-    try:
+    with failure_to_write(folder):
         taken = sum(entry.stat().st_size for entry in folder.glob("*.keys"))
         disk.check_room(folder, size, taken)
-    except OSError as error:
-        raise FileError(f"cannot write {folder}: {error.strerror or error}") from error
 
 
 def write_run(path: Path, parts: Iterable[np.ndarray]) -> int:

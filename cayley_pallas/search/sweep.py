@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.families.registry import FAMILIES, similar_families
-from cayley_pallas.graphs.checks import is_integer
+from cayley_pallas.families.registry import FAMILIES, family_name_of, similar_families
+from cayley_pallas.graphs.checks import plain_scalar
 from cayley_pallas.graphs.foreign import as_graph
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.results.rows import COLUMNS, Row, Summary, rows_of, summary_of
@@ -95,7 +95,7 @@ def _function_of(family: Any) -> Callable[..., Any]:
         return family
     if not isinstance(family, str):
         raise InputError(f"family must be a name, or a function such as lrx; got {family!r:.60}")
-    name = family.lower().replace("-", "_")
+    name = family_name_of(family)
     if name not in FAMILIES:
         close = similar_families(name)
         hint = f"; did you mean {' or '.join(close)}?" if close else ""
@@ -122,8 +122,7 @@ def _values(name: str, given: Any) -> list[Any]:
         given = [given]
     if not (values := list(islice(given, sweep_graphs.MAX_GRAPHS + 1))):
         raise InputError(f"{name} has no values: {given!r:.60} is empty")
-    values = [value.item() if getattr(value, "shape", None) == () else value for value in values]
-    return [int(value) if is_integer(value) else value for value in values]
+    return list(map(plain_scalar, values))
 
 
 def _state_function(state: Any, names: list[str]) -> Callable[[Graph, Arguments], Any]:

@@ -11,6 +11,7 @@ from typing import Any
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.checks import is_integer
 from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.labels import SEPARATOR
 from cayley_pallas.graphs.matrix_text import is_nested
 
 MAX_GRAPHS = 10_000
@@ -73,7 +74,7 @@ def state_from_pattern(
     size = len(graph.central_state)
     if pattern.strip() == "balanced":
         return [0] * (size // 2) + [1] * (size - size // 2)
-    runs = [_run(text, arguments) for text in re.split(r"\s*[,;]\s*|\s+", pattern.strip())]
+    runs = [_run(text, arguments) for text in SEPARATOR.split(pattern.strip())]
     if len({type(label) for label, _ in runs}) > 1:
         raise InputError(f"the state {pattern!r:.60} must be in numbers or in letters, not in both")
     counts = [count for _, count in runs]

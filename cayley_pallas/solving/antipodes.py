@@ -51,10 +51,11 @@ class Antipode:
         return graph.cycles(element, first=self._among.first)
 
     def __repr__(self) -> str:
-        product = f"{self.cycles} = " * (self.cycles is not None) + (word_text(self.word) or "1")
+        cycles = self.cycles
+        product = f"{cycles} = " * (cycles is not None) + (word_text(self.word) or "1")
         state = state_text(self.state, notation_of(self._among._graph).letters)
         if self._among._from_identity:
-            return product if self.cycles else f"{state} = {product}"
+            return product if cycles else f"{state} = {product}"
         return f"{state} by {product}"
 
 

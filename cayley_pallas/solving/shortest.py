@@ -7,14 +7,14 @@ import numpy as np
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import checks, keys
 from cayley_pallas.graphs.foreign import as_graph
-from cayley_pallas.graphs.graph import Graph
+from cayley_pallas.graphs.graph import Graph, has_inverses
 from cayley_pallas.method import Demand
 from cayley_pallas.runtime.progress import check_progress, status_line
 from cayley_pallas.runtime.resources import check_engine_name
 from cayley_pallas.search.driver import Driver
 from cayley_pallas.solving.arguments import endpoints
 from cayley_pallas.solving.colours import same_colours
-from cayley_pallas.solving.tracing import check_replay, has_inverses, path_to_key
+from cayley_pallas.solving.tracing import check_replay, path_to_key
 
 _DEFAULT_KEY_BYTES = 4 * 2**30
 

@@ -7,13 +7,9 @@ import numpy as np
 
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError
 from cayley_pallas.graphs import keys
-from cayley_pallas.graphs.graph import Graph, apply_generator, inverses
+from cayley_pallas.graphs.graph import Graph, apply_generator, has_inverses
 from cayley_pallas.graphs.neighbours import Neighbours
 from cayley_pallas.graphs.space import SearchSpace
-
-
-def has_inverses(graph: Graph) -> bool:
-    return all(inverse is not None for inverse in inverses(graph))
 
 
 def trace_back(

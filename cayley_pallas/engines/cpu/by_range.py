@@ -59,14 +59,14 @@ def step_by_range(
     for prefix, size in enumerate(sizes):
         pool = phases.new_pool(size, HashRange(bits, prefix))
         phases.expand_range(pool, frontier, marks)
-        kept = phases.sort(pool, visited)
-        if (end := count + int(kept.sum())) > new.shape[1]:
+        found = phases.sort(pool, visited)
+        if (end := count + found.size) > new.shape[1]:
             likely = _likely_total(end, sum(sizes[: prefix + 1]), sum(sizes[prefix + 1 :]))
             check_room(working + new.nbytes + 4 * phases.words * likely)
             larger = planes_on_own_pages(phases.words, likely)
             larger[:, :count] = new[:, :count]
             new = larger
-        phases.gather(pool, kept, new[:, count:end])
+        phases.gather(found, new[:, count:end])
         count = end
     return new[:, :count]
 

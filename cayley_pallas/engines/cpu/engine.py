@@ -101,9 +101,9 @@ class CpuEngine:
         return self._collect(pool, visited)
 
     def _collect(self, pool: Pool, visited: list[HostKeys]) -> KeySet:
-        kept = self._phases.sort(pool, visited)
-        shape = self._words, int(kept.sum())
+        found = self._phases.sort(pool, visited)
+        shape = self._words, found.size
         is_tight = self.room < _TIGHT_ROOM
         planes = planes_on_own_pages(*shape) if is_tight else np.empty(shape, np.uint32)
-        self._phases.gather(pool, kept, planes)
+        self._phases.gather(found, planes)
         return key_set(planes)

@@ -10,6 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy import int64
 
+from cayley_pallas.runtime.bits import count_ones, lowest_one
 from cayley_pallas.runtime.native import entry_point, inner
 from cayley_pallas.runtime.pointers import Run, int64_at, uint32_at
 
@@ -54,20 +55,7 @@ def _bit_of_each(typing_context: Any, address: Any, mask: Any) -> Any:
     return types.uint32(types.int64, types.int64), emit
 
 
-def _count_ones(typing_context: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, given: builder.ctpop(given[0])
-
-
-def _lowest_one(typing_context: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
-
-    return types.int64(types.int64), emit
-
-
 bit_of_each: Any = intrinsic(_bit_of_each)
-count_ones: Any = intrinsic(_count_ones)
-lowest_one: Any = intrinsic(_lowest_one)
 
 
 @inner

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,6 +49,20 @@ class HostKeys:
     def part(self, start: int, size: int) -> Run:
         address, stride, whole = self.run
         return Run(address + 4 * start, stride, min(size, whole - start))
+
+
+class Sorted(NamedTuple):
+    """A pool whose buckets hold only new keys, in order. A task is a range of buckets."""
+
+    pool: Pool
+    kept: np.ndarray  # by each bucket
+    bounds: list[int]  # the first bucket of each task, and the end
+    starts: list[int]  # the same for its keys
+    scratch: range
+
+    @property
+    def size(self) -> int:
+        return self.starts[-1]
 
 
 class Phases:
@@ -132,25 +147,29 @@ class Phases:
 
         run_tasks(work, len(parts), pool.lanes)
 
-    def sort(self, pool: Pool, visited: list[HostKeys]) -> np.ndarray:
-        """Leaves only new keys in each bucket, in order, and returns their numbers."""
+    def sort(self, pool: Pool, visited: list[HostKeys]) -> Sorted:
+        """Sorts every bucket, and drops its duplicates and visited keys."""
         self._pool_bytes = max(self._pool_bytes, bytes_in_use(pool))
-        (bounds, scratch), pages = self._bucket_tasks(pool), most_pages(pool)
+        buckets, pages = 1 << pool.bucket_bits, most_pages(pool)
+        tasks = min(buckets, self._tasks(slots_in_use(pool), pool.lanes))
+        bounds = [task * buckets // tasks for task in range(tasks + 1)]
+        scratch = self._lane_scratch(pool.lanes, dedup.scratch_bytes(pool, pages))
         runs = np.array([keys.run for keys in visited], np.int64)
-        kept = np.empty(1 << pool.bucket_bits, np.int64)
+        kept, sizes = np.empty(buckets, np.int64), [0] * tasks
         seen, counts = address_of(runs), address_of(kept)
 
         def sort(task: int, lane: int) -> None:
             first, last = bounds[task : task + 2]
-            dedup.deduplicate(pool, first, last, seen, len(visited), counts, pages, scratch[lane])
+            sizes[task] = dedup.deduplicate(
+                pool, first, last, seen, len(visited), counts, pages, scratch[lane]
+            )
 
-        run_tasks(sort, len(bounds) - 1, pool.lanes)
-        return kept
+        run_tasks(sort, tasks, pool.lanes)
+        return Sorted(pool, kept, bounds, [0, *accumulate(sizes)], scratch)
 
-    def gather(self, pool: Pool, kept: np.ndarray, planes: np.ndarray) -> None:
-        """Joins the sorted buckets in `planes`, which they fill."""
-        bounds, scratch = self._bucket_tasks(pool)
-        starts = [0, *accumulate(np.add.reduceat(kept, bounds[:-1]).tolist())]
+    def gather(self, latest: Sorted, planes: np.ndarray) -> None:
+        """Joins the buckets of the latest sort in `planes`, which they fill."""
+        pool, kept, bounds, starts, scratch = latest
         address, stride, counts = address_of(planes), planes.strides[0] // 4, address_of(kept)
 
         def join(task: int, lane: int) -> None:
@@ -171,13 +190,6 @@ class Phases:
         states = frontier.run.size
         size = max(1, -(-states // self._tasks(states * self.generators // ranges, lanes)))
         return range(0, states, size + -size % multiple)
-
-    def _bucket_tasks(self, pool: Pool) -> tuple[list[int], range]:
-        """The first bucket of each task, with the end; and each lane's scratch."""
-        buckets = 1 << pool.bucket_bits
-        tasks = min(buckets, self._tasks(slots_in_use(pool), pool.lanes))
-        scratch = self._lane_scratch(pool.lanes, dedup.scratch_bytes(pool, most_pages(pool)))
-        return [task * buckets // tasks for task in range(tasks + 1)], scratch
 
     def _lane_scratch(self, lanes: int, size: int) -> range:
         """The address of `size` bytes for each lane, on cache lines of their own."""

@@ -8,6 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
+from cayley_pallas.bitmaps.parts import aligned_words
+
 WORDS = 8
 BITS = 64 * WORDS
 _VECTOR = ir.VectorType(ir.IntType(64), WORDS)
@@ -28,9 +30,7 @@ class _BitsetModel(models.PrimitiveModel):
 
 def empty_rows(count: int) -> np.ndarray:
     """Room for `count` sets, each in one line of the cache."""
-    words = np.empty((count + 1) * WORDS, np.uint64)
-    skipped = -words.ctypes.data // 8 % WORDS
-    return words[skipped : skipped + count * WORDS].reshape(count, WORDS)
+    return aligned_words(count * BITS // 32).view(np.uint64).reshape(count, WORDS)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

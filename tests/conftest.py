@@ -23,6 +23,10 @@ os.environ.setdefault(
 
 from hypothesis import HealthCheck, settings
 
+from cayley_pallas.runtime.native import rent
+
+rent.buy()  # Or the order of the tests would decide which of them run in NumPy.
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -84,14 +84,21 @@ def short_digest(planes: np.ndarray) -> np.ndarray:
 
 def sorted_unique(keys: np.ndarray) -> np.ndarray:
     """Puts (words, count) keys in layer order: distinct, ascending, word 0 most significant."""
-    if len(keys) > _MANY_WORDS:  # `lexsort` takes kilobytes for each word.
-        as_bytes = np.ascontiguousarray(keys.T, ">u4").view(f"V{4 * len(keys)}")
-        keys = keys[:, np.argsort(as_bytes[:, 0])]
-    else:
-        keys = keys[:, np.lexsort(keys[::-1])]
+    hashes = keys[0].astype(np.uint64) << 32 | keys[1]
+    if len(keys) == 2:
+        hashes.sort()
+        return _without_repeats(np.stack([hashes >> 32, hashes], dtype=np.uint32, casting="unsafe"))
+    distinct = _without_repeats(keys.take(hashes.argsort(), axis=1))
+    if (distinct[:2, 1:] != distinct[:2, :-1]).any(axis=0).all():
+        return distinct
+    as_bytes = np.ascontiguousarray(distinct.T, ">u4").view(f"V{4 * len(keys)}")
+    return _without_repeats(distinct.take(as_bytes[:, 0].argsort(), axis=1))
+
+
+def _without_repeats(keys: np.ndarray) -> np.ndarray:
     first = np.ones(keys.shape[1], bool)
     first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
-    return np.ascontiguousarray(keys[:, first])
+    return keys.compress(first, axis=1)
 
 
 def find(layer: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ because the folder around them may be any that the user has chosen.
 import hashlib
 import os
 import platform
+from functools import cache
 from pathlib import Path
 
 _SEAL_BYTES = hashlib.sha256().digest_size
@@ -31,6 +32,25 @@ def machine_code_folder() -> Path:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen) / "cayley-pallas-cpu-code"
     return cache_folder() / "cayley-pallas-cpu-code"
+
+
+def code_folder() -> Path:
+    """The part of that folder which is for this very source."""
+    return machine_code_folder() / _fingerprint()
+
+
+@cache
+def _fingerprint() -> str:
+    """Covers the whole package, as compiled code may take functions and constants from any file."""
+    from importlib.metadata import version
+
+    digest = hashlib.sha256(version("numba").encode())
+    for folder, folders, names in os.walk(Path(__file__).parents[1]):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith((".py", ".pyc")):
+                digest.update(Path(folder, name).read_bytes())
+    return digest.hexdigest()[:16]
 
 
 def kernel_folder() -> Path:

@@ -28,14 +28,18 @@ class StepRates(NamedTuple):
         return self.candidate + self.word * words
 
 
-# By runner: one core of the `cpu` engine, or an engine on a platform.
+# By runner: one core of the `cpu` engine, NumPy in its place, or an engine on a platform.
 SORTED = {
     "cpu": StepRates(1e-4, 6e-9, 4e-9),
+    "numpy": StepRates(3e-4, 30e-9, 15e-9),
     "xla/cpu": StepRates(CALL_SECONDS, 30e-9, 20e-9),
     "xla/gpu": StepRates(CALL_SECONDS, 0, 0.5e-9, compile=3.0, load=0.5),
     "xla/tpu": StepRates(CALL_SECONDS, 0, 1.5e-9, compile=20.0, load=0.5),
     "pallas/tpu": StepRates(CALL_SECONDS, 0, 0.2e-9, compile=20.0, load=4.0),
 }
+NUMPY_ENTRY_SECONDS = 2e-9  # and for each entry of its state
+# What NumPy may lose in a process: importing Numba takes 0.7 s, and compiling a step 5 s more.
+RENT_FOR_LOADING, RENT_FOR_COMPILING = 0.25, 1.6
 SHARDED_EFFICIENCY = 0.5  # of a sorted search that needs its chips, by `bench.scaling_model`
 
 DIGEST_LANES, _MOST_DIGEST_BYTES = 64, 1 << 25

@@ -14,6 +14,7 @@ class CompileTotals(NamedTuple):
     seconds: float = 0.0  # compiling, or loading what was compiled before
     cache_hits: int = 0
     cache_misses: int = 0
+    rent: float = 0.0  # seconds that NumPy has lost in place of code that is not yet loaded
 
     def since(self, earlier: "CompileTotals") -> "CompileTotals":
         return CompileTotals(*map(operator.sub, self, earlier))
@@ -27,14 +28,15 @@ def totals() -> CompileTotals:
     return _totals
 
 
-def record(*, seconds: float = 0.0, cache_hits: int = 0, cache_misses: int = 0) -> None:
+def record(**more: Any) -> None:
+    """Takes fields of `CompileTotals`."""
     global _totals
     with _lock:
-        _totals = CompileTotals(*map(operator.add, _totals, (seconds, cache_hits, cache_misses)))
+        _totals = CompileTotals(*map(operator.add, _totals, CompileTotals(**more)))
 
 
 class Stopwatch:
-    """Splits the time since it was made into compiling and the rest."""
+    """Splits the time since it was made into compiling, with its rent, and the rest."""
 
     def __init__(self) -> None:
         self._compiled, self._started = totals(), time.perf_counter()
@@ -44,7 +46,8 @@ class Stopwatch:
         compiled = totals().since(self._compiled)
         if compiled.seconds > seconds:  # Another thread began compiling before this began.
             compiled = compiled._replace(seconds=seconds)
-        return compiled, seconds - compiled.seconds
+        rent = min(compiled.rent, seconds - compiled.seconds)
+        return compiled._replace(rent=rent), seconds - compiled.seconds - rent
 
 
 def import_as_compiling(module: str) -> None:

@@ -1,7 +1,9 @@
 """One search, by any method: it takes each next layer, measures it, and checks the total."""
 
 import logging
+import math
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from cayley_pallas.errors import (
     NoBitmapError,
     check_choice,
 )
+from cayley_pallas.graphs.counting import count_within, most_states
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.space import LayerKeys, SearchSpace, search_space
 from cayley_pallas.methods.classes.bases import BaseSearch
@@ -42,6 +45,7 @@ from cayley_pallas.sets.keys.keyset import key_set
 
 _logger = logging.getLogger(__name__)
 _GAIN_OF_A_BITMAP = 300  # at most, over the sorted method
+_TINY, _QUICK_COUNT = 1 << 17, 20_000  # words of candidates; products of permutations
 _Counted = list[tuple[CountedLayer, StepReport]]
 
 
@@ -179,7 +183,13 @@ class Driver:
             self._spilled_bytes += spilled
             compiled, seconds = stopwatch.read()
             step = step_metrics(
-                depth, self.method.name, report, size, seconds, compiled.seconds, spilled
+                depth,
+                self.method.name,
+                report,
+                size,
+                seconds + compiled.rent,
+                compiled.seconds,
+                spilled,
             )
             _logger.info(
                 "Layer %(depth)d: %(new_states)d states in %(run_seconds).3g s on %(engine)s "
@@ -201,7 +211,7 @@ class Driver:
 
     def _next_layer(self, is_read: bool) -> tuple[LayerKeys, StepReport]:
         forecast = Forecast(self.sizes, self._states)
-        if not self._counted:
+        if not self._counted and not self._ends_uncompiled(forecast):
             self.reducer.look(forecast, self.method, is_read)
             if self._switch:
                 self._switch.layers_are_read = is_read
@@ -216,6 +226,23 @@ class Driver:
         if self.method.may_outgrow_memory:
             self._outlook.look(forecast, self.may_switch, self._folded)
         return self.method.next_layer()
+
+    def _ends_uncompiled(self, forecast: Forecast) -> bool:
+        """Then no better way could save what its code takes to load."""
+        method, demand = self.method, self.context.demand
+        if not (isinstance(method, SortedSearch) and method.ends_uncompiled(forecast.sizes[-1])):
+            return False
+        done = forecast.found - forecast.sizes[-1]
+        if method.ends_uncompiled(forecast.most_states(demand.last_depth, demand.largest) - done):
+            return True
+        is_tiny = forecast.found * self.space.action.generators * self.space.words < _TINY
+        return is_tiny or method.ends_uncompiled(self._most_states - done)
+
+    @cached_property
+    def _most_states(self) -> float:
+        graph, start = self.space.graph, self.context.start
+        most = count_within(graph, start, _QUICK_COUNT) or most_states(graph, start)
+        return min(most * self.sizes[0], 1 << 62) if most else math.inf
 
     @property
     def _folded(self) -> SearchSpace | None:

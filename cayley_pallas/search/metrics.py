@@ -86,8 +86,8 @@ def summarise(
     batched: bool = False,
     **facts: Any,
 ) -> dict[str, Any]:
-    """The metrics of a search that took `compiled.seconds + other_seconds` in all."""
-    seconds = compiled.seconds + other_seconds
+    """`compiled` and `other_seconds` are what the search's `Stopwatch` reads."""
+    seconds = compiled.seconds + compiled.rent + other_seconds
     metrics = {
         "version": METRICS_FORMAT,
         "states": states,

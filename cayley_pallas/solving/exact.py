@@ -22,7 +22,7 @@ from cayley_pallas.runtime import allowance, keeping
 from cayley_pallas.runtime.allowance import TIME, LimitReached
 from cayley_pallas.runtime.progress import Show
 from cayley_pallas.runtime.resources import ENGINE_NAMES
-from cayley_pallas.runtime.timing import Deadline, Stopwatch, import_as_compiling
+from cayley_pallas.runtime.timing import Deadline, Stopwatch
 from cayley_pallas.solving.arguments import UserBound
 from cayley_pallas.solving.by_table import FIRST_LOOK, TableAccount, account_for
 from cayley_pallas.solving.meeting import Meeting
@@ -182,8 +182,6 @@ class ExactSearch:
         if self._ends is not None and not len(self._ends):
             raise _NoPath
         options = self._options
-        if options.engine in ("auto", "cpu"):
-            import_as_compiling("cayley_pallas.methods.sorted.cpu.engine")
         return Meeting(self._query, self._ends, options.engine, options.memory_limit)
 
     def _meet(self, deadline: Deadline, max_length: int | None) -> list[int] | None:

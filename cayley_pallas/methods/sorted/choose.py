@@ -12,9 +12,12 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.actions import Action
 from cayley_pallas.methods.sorted.costs import SkiRental
 from cayley_pallas.methods.sorted.engines import SortedEngine, create_engine
+from cayley_pallas.methods.sorted.uncompiled import UncompiledEngine
 from cayley_pallas.runtime.chooser import Choice, Chooser
 from cayley_pallas.runtime.failures import OnExit, another_may_succeed
+from cayley_pallas.runtime.native import rent
 from cayley_pallas.runtime.resources import Resources
+from cayley_pallas.runtime.timing import import_as_compiling
 from cayley_pallas.sets.keys.keyset import ALL_HASHES, KeySet, LayerPart
 
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ _logger = logging.getLogger(__name__)
 # A step that handles fewer keys takes the CPU some milliseconds, and needs no compiling there.
 SMALL_STEP_KEYS = 1 << 20
 _TOO_SMALL = Choice("cpu", "the step is too small to send to the devices")
+_UNCOMPILED = Choice("cpu", "the step is too small to wait for compiled code, so NumPy takes it")
 _MOST_HALVINGS = 4  # of a device's capacity; each costs a compilation
 
 
@@ -35,15 +39,22 @@ class ChoosingEngine:
     On chosen devices "small" goes by counts, because timings differ between hosts. Otherwise it
     goes by cost. After a failure the next engine takes everything.
 
+    Args:
+        uncompiled: It stands in for the CPU for as long as it will.
+
     Attributes:
         choice: That of the latest step.
         culprit: The device engine that has had a part in this operation, or else "cpu".
     """
 
     def __init__(
-        self, action: Action, resources: Resources, fallbacks: list[dict[str, str]] | None = None
+        self,
+        action: Action,
+        resources: Resources,
+        fallbacks: list[dict[str, str]] | None = None,
+        uncompiled: UncompiledEngine | None = None,
     ) -> None:
-        self._action, self._resources = action, resources
+        self._action, self._resources, self._uncompiled = action, resources, uncompiled
         self.chooser = chooser = Chooser(resources, fallbacks)
         self._engines: dict[str, SortedEngine] = {}
         self._cpu: CpuEngine | None = None
@@ -51,19 +62,29 @@ class ChoosingEngine:
         by_cost = chooser.is_open and not resources.devices
         self._rental = SkiRental(action, chooser) if by_cost else None
         self.choice, self.culprit = chooser.preferred, "cpu"
-        # A named engine refuses a graph now, and not once the search has begun.
-        self._engine("cpu" if resources.engine == "auto" else resources.engine)
+        if not uncompiled:  # A named engine refuses a graph now, and not once the search has begun.
+            self._engine("cpu" if resources.engine == "auto" else resources.engine)
 
     @property
     def cpu(self) -> CpuEngine:
         """It joins the pieces of any engine's step."""
         if self._cpu is None:
+            import_as_compiling("cayley_pallas.methods.sorted.cpu.engine")
             from cayley_pallas.methods.sorted.cpu.engine import CpuEngine
 
             shared = self._resources.in_lockstep
             memory = self._device_bytes if shared else self._resources.budget.work
             self._cpu = CpuEngine(self._action, memory)
         return self._cpu
+
+    @property
+    def host_bytes(self) -> int:
+        """What a step on the CPU holds, apart from the key sets."""
+        return sum(engine.working_bytes for engine in (self._cpu, self._uncompiled) if engine)
+
+    def ends_uncompiled(self, candidates: float) -> bool:
+        """Whether so many more, in any number of steps, would need no compiled code."""
+        return bool(self._uncompiled and rent.can_pay(self._uncompiled.seconds(candidates)))
 
     def step(self, frontier: KeySet, seen: Sequence[KeySet]) -> KeySet:
         with self._stepping(frontier, seen) as engine:
@@ -72,21 +93,32 @@ class ChoosingEngine:
     def count(self, frontier: KeySet, seen: Sequence[KeySet], read: ReadParts[_Read]) -> _Read:
         """A step whose result is only read, so that the CPU need not hold all of it."""
         with self._stepping(frontier, seen) as engine:
-            if self.choice.name == "cpu":
+            if engine is self._cpu:
                 return read(self.cpu.step_in_parts(frontier, seen))
             return read([(ALL_HASHES, engine.step(frontier, seen))])
 
     @contextmanager
     def _stepping(self, frontier: KeySet, seen: Sequence[KeySet]) -> Iterator[SortedEngine]:
         self.choice = self.chooser.choose(partial(self._weigh_step, frontier, seen), self._ready)
-        engine, name = self._engine(self.choice.name), self.choice.name
-        rental = self._rental if self.chooser.is_open else None
+        name = self.choice.name
+        engine = self._engine_for(name, frontier.count * self._action.generators)
+        if is_uncompiled := engine is self._uncompiled:
+            self.choice = _UNCOMPILED
+        rental = self._rental if self.chooser.is_open and not is_uncompiled else None
         with rental.learning(name, frontier, seen) if rental else nullcontext():
             yield engine
 
     def union(self, first: KeySet, second: KeySet) -> KeySet:
         choice = self.chooser.choose(partial(self._weigh_union, first, second), self._ready)
-        return self._engine(choice.name).union(first, second)
+        return self._engine_for(choice.name, first.count + second.count).union(first, second)
+
+    def _engine_for(self, name: str, keys: int) -> SortedEngine:
+        if name == "cpu":
+            if self._uncompiled and self._uncompiled.takes(keys):
+                return self._uncompiled
+            self._uncompiled = None
+            rent.buy()
+        return self._engine(name)
 
     def _weigh_step(self, frontier: KeySet, seen: Sequence[KeySet], device: Choice) -> Choice:
         if self._rental:
@@ -104,7 +136,9 @@ class ChoosingEngine:
         return _TOO_SMALL if keys < SMALL_STEP_KEYS and not self.chooser.failed else device
 
     def _ready(self, name: str) -> None:
-        before, self.culprit = self.culprit, self.culprit if name == "cpu" else name
+        if name == "cpu":
+            return
+        before, self.culprit = self.culprit, name
         try:
             self._engine(name)
         except InputError:  # To refuse is not to fail.

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from cayley_pallas.graphs.space import SearchSpace
 from cayley_pallas.methods.protocol import (
     Context,
     CountedLayer,
@@ -24,6 +25,7 @@ from cayley_pallas.methods.protocol import (
 from cayley_pallas.methods.sorted.bounded import BoundedEngine
 from cayley_pallas.methods.sorted.choose import ChoosingEngine
 from cayley_pallas.methods.sorted.history import History
+from cayley_pallas.methods.sorted.uncompiled import UncompiledEngine
 from cayley_pallas.runtime.failures import is_out_of_memory
 from cayley_pallas.runtime.timing import annotation
 from cayley_pallas.selfcheck.steps import StepChecker
@@ -41,7 +43,10 @@ class SortedSearch:
         space, first, resources = context.space, context.first, context.resources
         self.context, spiller = context, context.spiller
         self._space, self._spiller, self._in_lockstep = space, spiller, resources.in_lockstep
-        self._engines = ChoosingEngine(space.action, resources, context.fallbacks)
+        is_free = resources.engine == "auto" and not resources.devices
+        may_rent = is_free and type(space) is SearchSpace
+        uncompiled = UncompiledEngine(space, resources.budget.work) if may_rent else None
+        self._engines = ChoosingEngine(space.action, resources, context.fallbacks, uncompiled)
         self._bounded = BoundedEngine(self._engines, space.action.generators, spiller)
         self._engine = self._engines if resources.in_lockstep else self._bounded
         self._checker = StepChecker(space, first, context.audit)
@@ -89,6 +94,10 @@ class SortedSearch:
     @property
     def device_bytes(self) -> int:
         return sum(span.keys.place.device_bytes for span in self._spans)
+
+    def ends_uncompiled(self, states: float) -> bool:
+        """Whether it would expand so many more without waiting for compiled code."""
+        return self._engines.ends_uncompiled(states * self._space.action.generators)
 
     def next_layer(self) -> tuple[KeySet | CountedLayer, StepReport]:
         frontier, depth = self.frontier, self._spans[-1].last_depth + 1
@@ -167,7 +176,7 @@ class SortedSearch:
             reason += f"; in {pieces:,} pieces to fit in memory, joined on the host"
             memory = min(memory, self._spiller.share)
         if name == "cpu":
-            memory += self._engines.cpu.working_bytes
+            memory += self._engines.host_bytes
         else:
             from cayley_pallas.runtime.jax.devices import device_peak_bytes
 

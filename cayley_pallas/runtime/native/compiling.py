@@ -5,13 +5,14 @@ misses a change to a function in another file, and runs damaged code. This cache
 It is built on Numba's private classes, so pyproject.toml bounds Numba's version.
 """
 
+import gc
 import hashlib
 import logging
-import os
 import pickle
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -24,31 +25,45 @@ from numba.extending import overload
 
 from cayley_pallas.errors import CayleyPallasError
 from cayley_pallas.runtime import timing
-from cayley_pallas.runtime.cache import machine_code_folder, sealed, unsealed
+from cayley_pallas.runtime.cache import code_folder, machine_code_folder, sealed, unsealed
 from cayley_pallas.runtime.file_io import writing
+from cayley_pallas.runtime.native.pipelines import EntryPipeline, InnerPipeline
 from cayley_pallas.runtime.signals import held_back
 
 _logger = logging.getLogger(__name__)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "pipeline_class": InnerPipeline}
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes millions of objects, and looking for garbage takes a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _compiled(function: Any, **options: Any) -> Any:
     dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         # LLVM calls back into Python. An exception there is dropped, and the code with it.
-        dispatcher.compile = held_back()(dispatcher.compile)
+        dispatcher.compile = held_back()(_without_collecting()(dispatcher.compile))
     return dispatcher
 
 
 def inner(function: _Function) -> _Function:
     """Compiles a function that only compiled code calls. Calling it from Python would crash."""
-    return cast(_Function, _compiled(function, no_cpython_wrapper=True))
+    return cast(_Function, _compiled(function, **_INNER))
 
 
 def inlined(function: _Function) -> _Function:
     """An `inner` function that costs no call. Passing a few arrays takes dozens of words."""
-    return cast(_Function, _compiled(function, no_cpython_wrapper=True, forceinline=True))
+    return cast(_Function, _compiled(function, **_INNER, forceinline=True))
 
 
 def has_feature(name: str) -> bool:
@@ -61,7 +76,7 @@ def by_first_type(functions: dict[type, Any]) -> Any:
 
     def stub(*arguments: Any) -> Any: ...
 
-    options: Any = {**_OPTIONS, "no_cpython_wrapper": True}
+    options: Any = _OPTIONS | _INNER
     overload(stub, options, strict=False)(lambda first, *_: functions[first.instance_class].py_func)
     return stub
 
@@ -72,21 +87,9 @@ def entry_point(function: _Function) -> _Function:
         raise CayleyPallasError(
             'the cpu engine cannot run uncompiled: unset NUMBA_DISABLE_JIT, or use engine="xla"'
         )
-    dispatcher = _compiled(function, nogil=True)
+    dispatcher = _compiled(function, nogil=True, pipeline_class=EntryPipeline)
     dispatcher._cache = _Cache(function)
     return cast(_Function, dispatcher)
-
-
-@cache
-def _fingerprint() -> str:
-    """Covers the whole package, as compiled code may take functions and constants from any file."""
-    digest = hashlib.sha256(numba.__version__.encode())
-    for folder, folders, names in os.walk(Path(__file__).parents[2]):
-        folders[:] = sorted(set(folders) - {"__pycache__"})
-        for name in sorted(names):
-            if name.endswith((".py", ".pyc")):
-                digest.update(Path(folder, name).read_bytes())
-    return digest.hexdigest()[:16]
 
 
 @cache
@@ -97,7 +100,7 @@ def _say_once(message: str, *arguments: object) -> None:
 class _Locator(caching._CacheLocator):
     def __init__(self, source: str) -> None:
         self._py_file = source
-        self._folder = str(machine_code_folder() / _fingerprint())
+        self._folder = str(code_folder())
 
     @classmethod
     def from_function(cls, py_func: Any, py_file: str) -> "_Locator":
@@ -107,7 +110,7 @@ class _Locator(caching._CacheLocator):
         return self._folder
 
     def get_source_stamp(self) -> str:
-        return _fingerprint()
+        return code_folder().name
 
     def get_disambiguator(self) -> str:
         return "0"

@@ -88,12 +88,12 @@ def test_the_fingerprint_of_machine_code_covers_every_file(monkeypatch, tmp_path
     for path in copies:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    own = tmp_path / "copy" / Path(compiling.__file__).relative_to(PACKAGE)
-    monkeypatch.setattr(compiling, "__file__", own)
-    prints = [compiling._fingerprint.__wrapped__()]
+    own = tmp_path / "copy" / Path(cache.__file__).relative_to(PACKAGE)
+    monkeypatch.setattr(cache, "__file__", own)
+    prints = [cache._fingerprint.__wrapped__()]
     for path in [*copies, tmp_path / "outside.py"]:
         path.write_bytes(b"\n")
-        prints.append(compiling._fingerprint.__wrapped__())
+        prints.append(cache._fingerprint.__wrapped__())
     assert len(set(prints)) == len(copies) + 1 > 20 and prints[-1] == prints[-2]
 
 
@@ -101,7 +101,7 @@ def test_the_fingerprint_of_machine_code_covers_every_file(monkeypatch, tmp_path
 def test_numba_s_choice_of_locator_does_not_lose_the_fingerprint(locator, monkeypatch):
     monkeypatch.setattr("numba.core.config.CACHE_LOCATOR_CLASSES", locator, raising=False)
     stem = compiling._Cache(files_in)._cache_file._stem
-    assert stem.parent == cache.machine_code_folder() / compiling._fingerprint()
+    assert stem.parent == cache.machine_code_folder() / cache._fingerprint()
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ from cayley_pallas.solving.lookup import (
     paths_to,
 )
 from cayley_pallas.solving.shortening.shortener import shorten
-from cayley_pallas.solving.shortest import shortest_path, word
+from cayley_pallas.solving.shortest import all_shortest_paths, shortest_path, word
 from cayley_pallas.solving.solve import solve
 
 __all__ = [
@@ -52,6 +52,7 @@ __all__ = [
     "SearchLimitError",
     "SelfCheckError",
     "Solution",
+    "all_shortest_paths",
     "beam_search",
     "bfs",
     "bfs_layers",

@@ -1,7 +1,6 @@
 """`cayley-pallas bfs`, which counts the states of a graph by distance, and `show`."""
 
 import argparse
-import re
 from pathlib import Path
 
 from cayley_pallas.cli import output
@@ -17,6 +16,7 @@ from cayley_pallas.methods.table import method_names
 from cayley_pallas.results.bfs import bfs
 from cayley_pallas.results.diameter import diameter_from, size_guard, too_large
 from cayley_pallas.results.result import BfsResult, load_result
+from cayley_pallas.results.sweep import title_words
 from cayley_pallas.runtime.resources import ENGINE_NAMES
 
 
@@ -145,7 +145,7 @@ def _check_all_starts(problem: Problem, options: argparse.Namespace) -> None:
 def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsResult:
     checkpoint = options.checkpoint
     if checkpoint and sweep:
-        checkpoint = Path(checkpoint) / "-".join(_words(problem))
+        checkpoint = Path(checkpoint) / "-".join(title_words(problem.graph))
     depth = None if options.all_starts else problem.max_diameter
     result = bfs(
         problem.graph,
@@ -166,14 +166,10 @@ def _search(problem: Problem, options: argparse.Namespace, sweep: bool) -> BfsRe
     return result
 
 
-def _words(problem: Problem) -> list[str]:
-    return re.findall(r"\w+", problem.graph.title, re.ASCII)
-
-
 def _path_for(problem: Problem, path: str) -> str:
     """In a parameter sweep, `growth.cpr` becomes `growth-lrx-5.cpr`, `growth-lrx-6.cpr`, ..."""
     file = Path(path)
-    return str(file.parent / ("-".join([file.stem, *_words(problem)]) + file.suffix))
+    return str(file.parent / ("-".join([file.stem, *title_words(problem.graph)]) + file.suffix))
 
 
 def add_show_arguments(parser: argparse.ArgumentParser) -> None:

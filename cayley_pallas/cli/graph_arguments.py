@@ -10,16 +10,20 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from cayley_pallas.errors import InputError
+from cayley_pallas.errors import InputError, blamed_on
 from cayley_pallas.families import ranges
 from cayley_pallas.families.registry import FAMILIES, family_name_of, family_named, similar_families
 from cayley_pallas.files.load import load_problem
 from cayley_pallas.files.problem import Problem
+from cayley_pallas.files.puzzles.positions import is_position, named_positions
+from cayley_pallas.files.text import read_text
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.notation.labels import listed_state
+from cayley_pallas.graphs.notation.reading import check_not_cycles
 from cayley_pallas.terminal import did_you_mean, printable
 
 _CYCLES = re.compile(r"\s*(?:([^=(]+?)\s*:?=\s*)?(\(.*)", re.DOTALL)
@@ -52,8 +56,17 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--inverses",
         action=argparse.BooleanOptionalAction,
-        help="add the missing inverses (default: only to GAP and Santa files; "
+        help="add the missing inverses (default: only to GAP, MeatAxe and Santa files; "
         "ksolve and KPuzzle files get every power)",
+    )
+    group.add_argument(
+        "--moves", metavar="NAMES", help="keep only these, each with its powers: R,U or U,D,R2,L2"
+    )
+    group.add_argument(
+        "--quarter-turns",
+        action="store_true",
+        default=None,
+        help="leave out the powers of each move, but for its inverse",
     )
 
 
@@ -75,15 +88,29 @@ def only_graph(options: argparse.Namespace) -> Graph:
 
 def read_problems(options: argparse.Namespace) -> list[Problem]:
     """The graphs that were asked for, each with what its file says about the search."""
+    return [replace(p, graph=restricted(p.graph, options)) for p in _whole_problems(options)]
+
+
+def restricted(graph: Graph, options: argparse.Namespace) -> Graph:
+    return graph.restricted(options.moves, quarter_turns=bool(options.quarter_turns))
+
+
+def _whole_problems(options: argparse.Namespace) -> list[Problem]:
     (first, *rest), family, text = options.graph, family_of(options), options.central_state
-    state = None if text is None or ranges.is_pattern(text) else parse_state(text)
+    is_plain = text is not None and not (ranges.is_pattern(text) or _is_file(text))
+    state = parse_state(text) if is_plain else None
 
     def centred(problem: Problem) -> Problem:
         if text is None:
             return problem
         defaults = ranges.defaults_of(FAMILIES[family]) if family else {}
         graph, arguments = problem.graph, {**defaults, **problem.arguments}
-        centre = ranges.state_from_pattern(text, graph, arguments) if state is None else state
+        if (centre := state) is None and _is_file(text):
+            (_, centre), *others = typed_states(graph, text, "--central-state")
+            if others:
+                raise InputError(f"--central-state takes one state, but {text} holds several")
+        elif centre is None:
+            centre = ranges.state_from_pattern(text, graph, arguments)
         return replace(problem, graph=graph.with_central_state(centre), start_states=None)
 
     def finished(graph: Graph, arguments: ranges.Arguments) -> Problem:
@@ -91,9 +118,9 @@ def read_problems(options: argparse.Namespace) -> list[Problem]:
         return centred(Problem(graph, arguments=arguments))
 
     if not family and os.path.exists(first):
-        if rest:
-            raise InputError(f"{first} is a file, so {rest[0]!r} after it means nothing")
-        return [centred(load_problem(first, options.puzzle, options.inverses))]
+        if odd := [word for word in rest if not os.path.exists(word)]:
+            raise InputError(f"{first} is a file, so {odd[0]!r} after it means nothing")
+        return [centred(load_problem(options.graph, options.puzzle, options.inverses))]
     group = _GROUP.fullmatch(" ".join(options.graph))
     if not family and not group and not _CYCLES.fullmatch(first):
         raise InputError(_not_found(first))
@@ -132,6 +159,25 @@ def _typed_graph(words: list[str], state: Any) -> Graph:
     return Graph.from_cycles(cycles, state, names)
 
 
+def _is_file(text: str) -> bool:
+    return not text.isdecimal() and os.path.exists(text) and not os.path.isdir(text)
+
+
+def is_filed(text: str) -> bool:
+    """Whether it is a file of states, or what a puzzle's own programs write in one."""
+    return _is_file(text) or is_position(text)
+
+
+def typed_states(graph: Graph, text: str, name: str) -> list[tuple[str, Any]]:
+    """One state, or those of a file, each with any name that it has there."""
+    contents = read_text(text) if _is_file(text) else text
+    with blamed_on(text) if contents is not text else nullcontext():
+        if is_position(contents):
+            return list(named_positions(graph, contents))
+        check_not_cycles(graph, contents, name)
+        return [("", parse_state(contents))]
+
+
 def parse_state(text: str) -> Any:
     """A state as it is typed: digits, numbers or letters with separators, or nested lists."""
     text = text.strip()
@@ -140,7 +186,7 @@ def parse_state(text: str) -> Any:
     except InputError:
         raise InputError(
             f"cannot read the state {text!r:.60}; "
-            "write it as 0011, or 0,0,1,1, or A;A;B;B, or [[1],[0]]"
+            "write it as 0011, or 0,0,1,1, or A;A;B;B, or [[1],[0]], or name a file"
         ) from None
 
 

@@ -3,7 +3,9 @@
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,45 +13,77 @@ import numpy as np
 from cayley_pallas.cli.flags import add_first_argument, add_name_to_write, given, refuse_flags
 from cayley_pallas.cli.graph_arguments import (
     add_graph_arguments,
+    is_filed,
     only_graph,
     parse_state,
+    typed_states,
 )
 from cayley_pallas.cli.solver_arguments import add_solver_arguments, solver_from_arguments
 from cayley_pallas.cli.submissions import add_puzzle_arguments, solve_file
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.cube.geometry import turns_of
-from cayley_pallas.graphs.cube.text import cube_notation, is_in_usual_notation
+from cayley_pallas.graphs.cube.text import are_facelets, cube_notation
 from cayley_pallas.graphs.fields.row_vectors import as_written
 from cayley_pallas.graphs.graph import Graph, describe, on_elements, remark
 from cayley_pallas.graphs.joining import is_outside
+from cayley_pallas.graphs.notation.algorithms import Algorithm
 from cayley_pallas.graphs.notation.labels import is_nested
 from cayley_pallas.graphs.notation.paths import joined, read_path
 from cayley_pallas.graphs.notation.reading import check_not_cycles, checked_element
-from cayley_pallas.solving.attempt import Solution
-from cayley_pallas.submissions.solver import Scramble, shaped_ends
-from cayley_pallas.terminal import printable
+from cayley_pallas.solving.arguments import (
+    in_any_orientation,
+    made_by_moves,
+    scramble_and_targets,
+    start_and_targets,
+)
+from cayley_pallas.solving.attempt import NO_PATH, Solution
+from cayley_pallas.solving.geodesics import every_shortest_path
+from cayley_pallas.submissions.solver import Scramble, Solver, shaped_ends
+from cayley_pallas.terminal import counted, printable
 
+_ENDS = "--target", "--target"
+_Write = Callable[[list[str] | None], tuple[str, dict[str, Any]]]
 # The options that mean nothing with each kind of task.
 _MEANINGLESS = {
     "state": ("first", "ids", "output", "merge"),
     "scramble": ("first", "ids", "output", "merge"),
-    "element": ("target", "wildcards", "central_state", "ids", "output", "merge", "usual_notation"),
-    "puzzles": ("first", "target", "wildcards", "json", "usual_notation"),
+    "element": (
+        "any_orientation",
+        "target",
+        "wildcards",
+        "central_state",
+        "ids",
+        "output",
+        "merge",
+        "usual_notation",
+    ),
+    "puzzles": ("all", "any_orientation", "first", "target", "wildcards", "json", "usual_notation"),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_graph_arguments(parser)
     one = parser.add_argument_group("one state")
-    one.add_argument("--state", help="the state to solve, written as for --central-state")
+    one.add_argument(
+        "--state", help="the state to solve, written as for --central-state, or a file"
+    )
     one.add_argument("--scramble", metavar="MOVES", help="or the moves from the target to it")
     one.add_argument(
         "--element",
         help="or a group element, as cycles or images, to write as a product of the generators",
     )
     add_first_argument(one)
-    one.add_argument("--target", metavar="STATE", help="default: the central state")
+    one.add_argument(
+        "--target",
+        action="append",
+        metavar="STATE",
+        help="a state, a mask, or moves from the central state (the default); may be repeated",
+    )
+    one.add_argument(
+        "--any-orientation", action="store_true", default=None, help="however the target is held"
+    )
+    one.add_argument("--all", action="store_true", default=None, help="print every shortest path")
     one.add_argument("--wildcards", type=int, metavar="N", help="allow N wrong positions")
     one.add_argument("--usual-notation", action="store_true", default=None, help="print R U2 F'")
     one.add_argument("--json", action="store_true", default=None, help="print JSON")
@@ -73,6 +107,7 @@ def run(options: argparse.Namespace) -> int:
     Examples:
       cayley-pallas solve pancake 8 --state 3,1,4,0,7,5,2,6
       cayley-pallas solve rubik_cube 3 HTM --scramble "R U2 F' L D2 B"
+      cayley-pallas solve rubik_cube 3 HTM --moves R,U --scramble "(R U2)3" --all
       cayley-pallas solve 'a=(1,2,3,4)' 'b=(3,4,5)' --element '(1,2,4)(3,5)'
       cayley-pallas solve puzzle_info.json --puzzles test.csv --output submission.csv
       cayley-pallas solve pancake --puzzles test.csv -o best.csv --method shorten --merge a.csv
@@ -84,6 +119,12 @@ def run(options: argparse.Namespace) -> int:
     refuse_flags(options, _MEANINGLESS[task], f"--{task}")
     if options.method == "shorten" and task in ("state", "element"):
         raise InputError(f"--method shorten needs moves, which --{task} does not give")
+    if options.all:
+        if options.method not in ("auto", "exact"):
+            raise InputError(
+                f"--all is an exact search, so it cannot take --method {options.method}"
+            )
+        options.method = "exact"
     return {"puzzles": solve_file, "element": solve_element}.get(task, solve_state)(options)
 
 
@@ -91,42 +132,78 @@ def solve_state(options: argparse.Namespace) -> int:
     graph = only_graph(options)
     if options.usual_notation:
         cube_notation(graph, [])  # Refuses any other graph before the search.
-    given, undo = _state(graph, options.target, "--target"), None
-    if options.state is not None:
-        state = _state(graph, options.state, "--state")
-        start, target = shaped_ends(graph, state, given, ("--state", "--target"))
+    if options.state is None:
+        return _solve_one(options, graph, None)
+    states, status = typed_states(graph, options.state, "--state"), 0
+    if len(states) == 1:
+        return _solve_one(options, graph, states[0][1])
+    for name, state in states:
+        if not options.json:
+            print(printable(f"{name}:"), flush=True)
+        try:
+            status |= _solve_one(options, graph, state)
+        except _Unsolved as error:
+            print(printable(str(error)))
+            status = 1
+    return status
+
+
+def _solve_one(options: argparse.Namespace, graph: Graph, state: Any) -> int:
+    """Without a state, the scramble."""
+    given = [each for text in options.target or () for each in _targets(graph, text, state)]
+    target, undo, algorithm = given if given[1:] else next(iter(given), None), None, Algorithm([])
+    if state is None:
+        (start, undo, algorithm), targets = scramble_and_targets(graph, options.scramble, target)
+    elif given[1:] or isinstance(target, str):
+        start, targets = start_and_targets(graph, state, target)
     else:
-        state = graph.central_state if given is None else given
-        target, _ = shaped_ends(graph, state, given, ("--target", "--target"))
-        undo = read_path(graph, options.scramble)
-        start = graph.apply_path(target, undo)
+        start, end = shaped_ends(graph, state, target, ("--state", "--target"))
+        targets = end[None]
+    if options.method == "shorten" and undo is None:
+        raise InputError("--method shorten needs a scramble from the target, in the graph's moves")
+    if options.any_orientation:
+        targets = in_any_orientation(graph, targets)
     wildcards = whole_number(options.wildcards or 0, "--wildcards")
-    scramble = Scramble(lambda: graph, start, target, wildcards)
-    answer = solver_from_arguments(options, [scramble]).solve(scramble, undo=undo)
-    return _report(options, graph, answer, *_written(options, graph, answer.moves))
+    scramble = Scramble(lambda: graph, start, targets[0], wildcards, None, list(targets[1:]))
+    solver, is_usual = solver_from_arguments(options, [scramble]), algorithm.is_usual
+    if turns_of(graph.generators):
+        states = [each for each in (state, *given) if not isinstance(each, str)]
+        is_usual |= bool(options.usual_notation) or any(are_facelets(graph, s) for s in states)
+    write = partial(_written, graph, algorithm._replace(is_usual=is_usual), options.scramble)
+    if options.all:
+        return _report_all(options, scramble, solver, write)
+    answer = solver.solve(scramble, undo=undo)
+    return _report(options, graph, answer, *write(answer.moves))
+
+
+def _targets(graph: Graph, text: str, start: Any) -> list[Any]:
+    """Only moves stay text."""
+    if not is_filed(text):
+        check_not_cycles(graph, text if text not in graph.index_of else None, "--target")
+        if made_by_moves(graph, text, start) is not None:
+            return [text]
+    states = [state for _, state in typed_states(graph, text, "--target")]
+    return states if graph.modulo is None else [shaped_ends(graph, s, s, _ENDS)[1] for s in states]
 
 
 def _written(
-    options: argparse.Namespace, graph: Graph, moves: list[str] | None
+    graph: Graph, algorithm: Algorithm, scramble: str | None, moves: list[str] | None
 ) -> tuple[str, dict[str, Any]]:
-    """A path as it is printed, and its fields in the JSON."""
+    """A path as printed, for the puzzle as a scramble leaves it; and its fields in the JSON."""
     text = joined(".", moves or (), graph.generators, graph.names)
+    if algorithm.back and moves:
+        return " ".join([algorithm.back, *moves]), {"moves": moves, "rotation": algorithm.back}
     if turns_of(graph.generators) is None:
         return text, {"moves": moves}
     usual = None
     if moves is not None:
         with suppress(InputError):  # A file's cube may have its own U, or no R without L.
             read_path(graph, written := cube_notation(graph, moves))
-            usual = written
-    states = options.state, options.target
-    if options.usual_notation or is_in_usual_notation(graph, options.scramble, states):
-        text = usual or text
-    return text, {"moves": moves, "usual_notation": usual}
-
-
-def _state(graph: Graph, text: str | None, name: str) -> Any:
-    check_not_cycles(graph, text, name)
-    return None if text is None else parse_state(text)
+            usual = cube_notation(graph, moves, after=scramble) if algorithm.is_rotated else written
+    return (usual or text) if algorithm.is_usual else text, {
+        "moves": moves,
+        "usual_notation": usual,
+    }
 
 
 def solve_element(options: argparse.Namespace) -> int:
@@ -142,34 +219,58 @@ def solve_element(options: argparse.Namespace) -> int:
         answer = _outside(f", which has only {len(identity):,} points{base}")
     else:
         facts["element"] = element.tolist() if is_matrix else graph.cycles(element, first=first)
-        answer = _path_to(options, graph, element)
+        # Models and balls lead to the identity. The path there from the inverse is the same.
+        ends = (identity, element) if is_matrix else (np.argsort(element), identity)
+        scramble = Scramble(lambda: graph, *ends)
+        solver = solver_from_arguments(options, [scramble])
+        with solver.beforehand(graph):
+            is_inside = not is_outside(graph, element)
+        if options.all and is_inside:
+            return _report_all(options, scramble, solver, partial(_as_word, graph))
+        answer = solver.solve(scramble) if is_inside else _outside(base)
         if answer.lower_bound is None:
             answer = _outside(base)
-    moves = answer.moves
-    facts |= {"moves": moves, "word": None if moves is None else moves[::-1]}
+    word, fields = _as_word(graph, answer.moves)
     product = f"{facts['element']}{base}"
     if graph.notation.field and is_nested(options.element):  # Blocks and points would say less.
         product = "".join(options.element.split()) + ", up to a scalar" * (not is_matrix)
     ending = f"; from left to right, their product is {product}"
-    word = joined("*", facts["word"] or (), graph.generators, graph.names)
-    return _report(options, graph, answer, word, facts, ending)
+    return _report(options, graph, answer, word, facts | fields, ending)
 
 
 def _outside(ending: str) -> Solution:
     return Solution(None, f"the element is not in the group{ending}", lower_bound=None)
 
 
-def _path_to(options: argparse.Namespace, graph: Graph, element: np.ndarray) -> Solution:
-    """Models and balls lead to the identity. The path there from the inverse is the same."""
-    ends = graph.central_state, element
-    if graph.modulo is None:
-        ends = np.argsort(element), graph.central_state
-    scramble = Scramble(lambda: graph, *ends)
-    solver = solver_from_arguments(options, [scramble])
-    with solver.beforehand(graph):
-        if is_outside(graph, element):
-            return _outside("")
-    return solver.solve(scramble)
+def _as_word(graph: Graph, moves: list[str] | None) -> tuple[str, dict[str, Any]]:
+    word = None if moves is None else moves[::-1]
+    return joined("*", word or (), graph.generators, graph.names), {"moves": moves, "word": word}
+
+
+class _Unsolved(CayleyPallasError):
+    pass
+
+
+def _remark_on(graph: Graph) -> None:
+    if remark(graph):
+        print(printable(f"Note: {describe(graph)} ({remark(graph)})."), file=sys.stderr)
+
+
+def _report_all(
+    options: argparse.Namespace, scramble: Scramble, solver: Solver, write: _Write
+) -> int:
+    """Each path is printed as it is found. JSON has a line for each."""
+    _remark_on(graph := scramble.graph)
+    count, limits = 0, solver.options
+    for path in every_shortest_path(scramble.query, limits.exact, limits.seconds):
+        text, facts = write([graph.names[move] for move in path])
+        print(json.dumps({"path": path, **facts}) if options.json else printable(text), flush=True)
+        count += 1
+    if not count:
+        raise _Unsolved(NO_PATH + scramble.hint())
+    if not options.json:
+        print(f"{counted(count, 'path')} of {counted(len(path), 'move')} (all that are shortest)")
+    return 0
 
 
 def _report(
@@ -181,8 +282,7 @@ def _report(
     ending: str = "",
 ) -> int:
     found = answer.path is not None
-    if remark(graph):
-        print(printable(f"Note: {describe(graph)} ({remark(graph)})."), file=sys.stderr)
+    _remark_on(graph)
     if options.json:
         verdict = {
             "shortest": answer.shortest,
@@ -191,7 +291,7 @@ def _report(
         }
         print(json.dumps({"found": found, "path": answer.path, **facts, **verdict}))
     elif answer.path is None:
-        raise CayleyPallasError(answer.note)
+        raise _Unsolved(answer.note)
     else:
         print(printable(text), f"{answer}{ending}", sep="\n")
     return int(not found)

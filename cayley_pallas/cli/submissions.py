@@ -14,6 +14,7 @@ from cayley_pallas.cli.graph_arguments import (
     add_graph_arguments,
     family_of,
     only_graph,
+    restricted,
 )
 from cayley_pallas.cli.solver_arguments import solver_from_arguments
 from cayley_pallas.errors import InputError
@@ -120,7 +121,7 @@ def _puzzle_file(options: argparse.Namespace) -> PuzzleFile:
         of_type = cache(lambda kind: only_graph(_with_puzzle(options, kind if is_file else None)))
         return on_graphs(everything, puzzles, lambda puzzle: of_type(puzzle.kind))
     if family in COMPETITIONS and not rest:
-        if options.inverses is not None:
+        if options.inverses is not None or options.moves is not None or options.quarter_turns:
             raise InputError(f"{family} without a size has only the moves of its competition")
         puzzles = _picked(puzzles, options, "size", Puzzle.size)
         return in_competition(everything, puzzles, family, None)
@@ -132,7 +133,9 @@ def _puzzle_file(options: argparse.Namespace) -> PuzzleFile:
         puzzles = _picked(puzzles, options, "size", Puzzle.size)
         if odd := next((puzzle for puzzle in puzzles if len(puzzle.start) not in sizes), None):
             raise odd.row.error(f"{first} has no graph of size {len(odd.start)}")
-        of_size = cache(lambda size: sizes[size]().graph_with(options.inverses))
+        of_size = cache(
+            lambda size: restricted(sizes[size]().graph_with(options.inverses), options)
+        )
         found = on_graphs(everything, puzzles, lambda puzzle: of_size(len(puzzle.start)))
         return replace(found, has_sizes=True)
     graph = only_graph(options)

@@ -11,7 +11,8 @@ from typing import Any
 from cayley_pallas.errors import InputError
 from cayley_pallas.files.csv_file import column_name
 from cayley_pallas.files.problem import Problem, choose_puzzle
-from cayley_pallas.files.puzzles.kpuzzle import is_kpuzzle, parse_kpuzzle
+from cayley_pallas.files.puzzles.kpuzzle import is_kpuzzle
+from cayley_pallas.files.puzzles.positions import parse_kpuzzle
 from cayley_pallas.files.text import line_at, line_error, read_text
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.checks import MAX_ENTRIES, MAX_NESTING, check_size

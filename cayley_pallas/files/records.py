@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,8 @@ def graph_record(graph: Graph) -> Record:
         "title": graph.title,
     }
     if (notation := graph.notation) != Notation():
-        data["notation"] = {k: v for k, v in asdict(notation).items() if v or k not in _OPTIONAL}
+        stored = {f.name: getattr(notation, f.name) for f in fields(notation) if f.compare}
+        data["notation"] = {k: v for k, v in stored.items() if v or k not in _OPTIONAL}
     return data, {"generators": graph.generators}
 
 

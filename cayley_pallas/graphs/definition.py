@@ -4,13 +4,22 @@
 take a `Definition`, and so need not import it.
 """
 
+import dataclasses
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 AnyGraph = TypeVar("AnyGraph", bound="Definition")
+
+
+class Positions(Protocol):
+    """The states of a puzzle's file, as its own programs write them."""
+
+    def read(self, graph: "Definition", value: Any) -> np.ndarray | None:
+        """One state or a batch. None if the value is in another form."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,11 @@ class Notation:
     facelets: bool = False  # Whether the letters came as a cube's, which list its faces as URFDLB.
     rows: bool = False  # Whether a vector is a row, as in GAP. See `row_vectors`.
     rotations: tuple[str, ...] = ()  # The moves of its file that were left out as rotations.
+    # These only serve to read what users type, and are not stored. They are its file's rotations
+    # and aliases, its file's pieces, and the graph that it was restricted from.
+    others: dict[str, np.ndarray] = dataclasses.field(default_factory=dict, compare=False)
+    positions: Positions | None = dataclasses.field(default=None, compare=False)
+    whole: "Definition | None" = dataclasses.field(default=None, compare=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

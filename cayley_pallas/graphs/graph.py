@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from cayley_pallas.graphs.fields import row_vectors
 from cayley_pallas.graphs.fields.field_matrices import as_state, over_field
 from cayley_pallas.graphs.inverses import MoveIndex, each_inverse, inverse_indices
 from cayley_pallas.graphs.notation import labels
+from cayley_pallas.graphs.notation.algorithms import Algorithm
 from cayley_pallas.graphs.notation.cycles import (
     cycle_text,
     cycles_of,
@@ -23,13 +25,20 @@ from cayley_pallas.graphs.notation.cycles import (
     parse_generators,
     read_generators,
 )
-from cayley_pallas.graphs.notation.paths import path_indices, read_path, word_as_path
+from cayley_pallas.graphs.notation.paths import (
+    algorithm_of,
+    listed_names,
+    path_indices,
+    read_path,
+    word_as_path,
+)
 from cayley_pallas.graphs.notation.reading import (
     checked_element,
     first_of,
     in_numbers,
     written_state,
 )
+from cayley_pallas.graphs.powers import higher_powers, with_their_powers
 from cayley_pallas.groups import matrices
 from cayley_pallas.groups.membership import generated
 from cayley_pallas.groups.permutations import points_by_orbit, position_orbits
@@ -210,6 +219,30 @@ class Graph(Definition):
         graph = self._with_moves((self.generators[i] for i in indices), names, f"by {listed}")
         return with_notation(graph, inverses_added=False)
 
+    def restricted(
+        self, moves: str | Iterable[str] | None = None, *, quarter_turns: bool = False
+    ) -> "Graph":
+        """The graph on fewer moves. A scramble of permutations may still use the others.
+
+        Args:
+            moves: Names, or a cube's usual moves, as in "R,U". Each takes its powers, such as
+                `R2` and `R'`.
+            quarter_turns: Leave out the powers of a move, but for its inverse.
+        """
+        chosen, how = set(range(len(self.names))), ["in quarter turns"] * bool(quarter_turns)
+        if moves is not None:
+            is_text = isinstance(moves, str) or not isinstance(moves, Iterable)
+            words = listed_names(str(moves), self.index_of) if is_text else list(map(str, moves))
+            if not (chosen := with_their_powers(self, words)):
+                raise InputError("choose at least one move")
+            how.insert(0, f"by {first_few(words)}")
+        if not how:
+            return self
+        kept = sorted(chosen - higher_powers(self, chosen) if quarter_turns else chosen)
+        names = [self.names[index] for index in kept]
+        graph = self._with_moves((self.generators[i] for i in kept), names, " ".join(how))
+        return with_notation(graph, whole=self.notation.whole or self)
+
     def orbits(self, *, first: int | None = None) -> list[list[int]]:
         """The sets of points among which the generators move each point.
 
@@ -240,7 +273,8 @@ class Graph(Definition):
         title = self.title and f"{self.title}, orbit{'s' * (len(wanted) > 1)} of {listed:.40}"
         moves = (np.cumsum(kept) - 1)[self.generators[:, kept]]
         graph = Graph(moves, self.central_state[kept], self.names, title=title)
-        return derived(graph, notation=replace(self.notation, field=None))
+        notation = replace(self.notation, field=None, others={}, positions=None, whole=None)
+        return derived(graph, notation=notation)
 
     def order(self) -> int:
         """The exact order of the group that the generators generate, whatever the central state.
@@ -306,8 +340,8 @@ class Graph(Definition):
 
         Args:
             states: One state or a list of states. The result has the same shape.
-            path: A list, or text such as "a.b". The word "b*a" stands for the same path.
-                A cube also takes text in the usual notation, "R U2 F'".
+            path: A list, or an algorithm such as "a.b" or "a' (a b)2". The word "b*a" stands for
+                the path "a.b". A cube also takes the usual notation, "R U2 F'".
 
         Raises:
             EntryOverflowError: An entry of an integer matrix would not fit in 64 bits.
@@ -451,3 +485,22 @@ def apply_generator(graph: Graph, index: int, states: np.ndarray) -> np.ndarray:
         return states[:, generator]
     columns = states.reshape(len(states), len(generator), graph.central_state[:1].size)
     return matrices.multiply(generator, columns, graph.modulo).reshape(states.shape)
+
+
+class Scrambled(NamedTuple):
+    state: np.ndarray
+    path: list[int] | None  # that leads to it, unless the graph lacks some of the moves
+    algorithm: Algorithm
+
+
+def scrambled(graph: Graph, state: np.ndarray, moves: Any) -> Scrambled:
+    """From a checked state. Text may use the moves that a restriction has left out."""
+    whole = graph.notation.whole
+    if not (isinstance(whole, Graph) and isinstance(moves, str) and graph.modulo is None):
+        algorithm = algorithm_of(graph, moves)
+        return Scrambled(graph.apply_path(state, algorithm.path), algorithm.path, algorithm)
+    state_after, _, algorithm = scrambled(whole, state, moves)
+    with suppress(InputError):
+        if np.array_equal(graph.apply_path(state, path := read_path(graph, moves)), state_after):
+            return Scrambled(state_after, path, algorithm)
+    return Scrambled(state_after, None, algorithm)

@@ -154,6 +154,14 @@ class Neighbours:
         """(words, count) keys -> (words, generators * count) keys, generator by generator."""
         return self._apply(chunk)
 
+    def table(self, known: np.ndarray) -> np.ndarray:
+        """(count, generators) int32: where each move leads among some sorted keys, or -1."""
+        table = np.empty((known.shape[1], self.generators), np.int32)
+        for first in range(0, len(table), self.chunk):
+            found = keys.find(known, self(known[:, first : first + self.chunk]))
+            table[first : first + self.chunk] = found.reshape(self.generators, -1).T
+        return table
+
 
 def _moved_as_states(space: SearchSpace, chunk: np.ndarray) -> np.ndarray:
     graph, states = space.graph, space.states_of(chunk)

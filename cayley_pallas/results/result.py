@@ -92,7 +92,7 @@ class BfsResult(Findings):
 
     def edges(self) -> np.ndarray:
         """A row (source, target, generator) for each move from one found state to another."""
-        return edges.edges(self, self.vertices())
+        return edges.edges(self)
 
     def adjacency_matrix(self) -> Any:
         """A SciPy sparse array whose entry (i, j) counts the generators that take i to j."""

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -10,18 +11,22 @@ from cayley_pallas.errors import InputError, attach, check_choice
 from cayley_pallas.families import ranges
 from cayley_pallas.families.ranges import Arguments
 from cayley_pallas.families.registry import family_named
+from cayley_pallas.files.records import graph_fingerprint
 from cayley_pallas.graphs.checks import plain_scalar
 from cayley_pallas.graphs.graph import Graph, as_graph
 from cayley_pallas.results.bfs import bfs
 from cayley_pallas.results.diameter import diameter_from, size_guard
 from cayley_pallas.results.growth import csv_text
+from cayley_pallas.runtime.file_io import as_path
 from cayley_pallas.runtime.signals import interruptible
 from cayley_pallas.search.findings import Findings, label
 from cayley_pallas.search.reducer import SYMMETRY_NAMES
 
 Row = dict[str, Any]
 _COUNTS = ("states", "eccentricity", "diameter", "antipodes", "mean", "variance")
-COLUMNS = (*_COUNTS, "stop_reason", "depth")
+COLUMNS = (*_COUNTS, "stop_reason", "depth", "ball")
+_NOT_WHOLE = ("max_diameter", "max_layer_size_to_explore", "stop_condition", "start_states")
+_OF_BFS = (*_NOT_WHOLE[1:], "max_layer_size_to_store", "method", "checkpoint", "devices")
 _logger = logging.getLogger(__name__)
 
 
@@ -33,16 +38,16 @@ def row_of(result: Findings, arguments: Mapping[str, Any], diameter: int | None)
     diameter, last = result.diameter if diameter is None else diameter, result.layer_sizes[-1]
     counts = result.num_states, result.depth, diameter, last, result.mean, result.variance
     values = *(count if result.completed else None for count in counts), result.stop_reason
-    named = dict(zip(COLUMNS, (*values, result.depth), strict=True))
+    named = dict(zip(COLUMNS, (*values, result.depth, result.num_states), strict=True))
     if result.layer_classes:
         named["classes"] = sum(result.layer_classes) if result.completed else None
     return {**(arguments or {"graph": label(result)}), **named}
 
 
 def as_table(rows: Sequence[Row]) -> list[Row]:
-    """With a `stop_reason` only if some search was cut short."""
+    """With a `stop_reason` and a `ball` only if some search was cut short."""
     is_whole = all(row["stop_reason"] == "completed" for row in rows)
-    return _without(rows, ["stop_reason"] * is_whole)
+    return _without(rows, ["stop_reason", "ball"] * is_whole)
 
 
 def brief(table: Sequence[Row], all_starts: bool) -> list[Row]:
@@ -83,10 +88,14 @@ def sweep(
     """Searches a family's graph for each combination of its arguments, and returns a row for each.
 
     A row is a dict of the arguments, `states`, `eccentricity`, `diameter`, `antipodes` (how many),
-    `mean`, `variance` and `depth`, which mean what they do in a `BfsResult`. If a search is cut
-    short all but its `depth` are None, and every row has a `stop_reason`. Combinations that the
-    family refuses are skipped, with a logged warning. Other options are those of `bfs`; a
-    `symmetry` that is named adds `classes`.
+    `mean`, `variance`, `depth` and `layer_sizes`, which mean what they do in a `BfsResult`. If a
+    search is cut short, all but the last two are None, and every row has a `stop_reason` and a
+    `ball`: the states within its depth. Combinations that the family refuses are skipped, with a
+    logged warning.
+
+    It takes every option of `bfs`, unless the family has an argument of that name. A `symmetry`
+    that is named adds `classes`, `start_states` may be given as `central_state` is, and each graph
+    gets its own folder in a `checkpoint`.
 
     Args:
         family: A name such as "lrx", or any function that returns a graph.
@@ -102,14 +111,19 @@ def sweep(
             finished `rows`.
     """
     function = _function_of(family)
+    own = inspect.signature(function).parameters
+    options = {n: arguments.pop(n) for n in _OF_BFS if n in arguments and n not in own}
     defaults = _defaults(function, arguments)
     check_choice("symmetry", symmetry, SYMMETRY_NAMES)
     if symmetry in SYMMETRY_NAMES[2:] and "classes" in arguments:
         raise InputError("with a symmetry, an argument cannot be named classes, as a column is")
     if not isinstance(all_starts, bool):
         raise InputError(f"all_starts must be True or False; got {all_starts!r:.60}")
-    if all_starts and max_diameter is not None:
-        raise InputError("all_starts needs the whole graph, so it cannot take max_diameter")
+    for name, value in {"max_diameter": max_diameter, **options}.items():
+        if all_starts and name in _NOT_WHOLE and value is not None:
+            raise InputError(f"all_starts needs the whole graph, so it cannot take {name}")
+    starts_of = _state_function(options.pop("start_states", None), [*defaults, *arguments])
+    folder, stop = options.pop("checkpoint", None), options.pop("stop_condition", None)
     state_of = _state_function(central_state, [*defaults, *arguments])
     wanted = ranges.combinations({key: _values(key, arguments[key]) for key in arguments})
 
@@ -120,24 +134,37 @@ def sweep(
         return graph.with_central_state(state_of(graph, defaults | given))
 
     how: Arguments = {"engine": engine, "memory_limit": memory_limit, "progress": progress}
+    how["method"] = options.pop("method", "auto")
     rows: list[Row] = []
     try:
         with interruptible():
             for given, graph in ranges.valid_graphs(wanted, build, _logger.warning):
                 result = bfs(
                     graph,
+                    start_states=starts_of(graph, defaults | given),
                     max_diameter=max_diameter,
-                    stop_condition=size_guard(graph) if all_starts else None,
+                    stop_condition=size_guard(graph) if all_starts else stop,
                     symmetry=symmetry,
+                    checkpoint=None if folder is None else as_path(folder) / _folder_name(graph),
                     **how,
+                    **options,
                 )
                 diameter = diameter_from(result, **how) if all_starts else None
-                rows.append(row_of(result, given, diameter))
+                rows.append(row_of(result, given, diameter) | {"layer_sizes": result.layer_sizes})
                 del result  # Its last layer may be large.
     except BaseException as error:
         attach(error, rows=as_table(rows))
         raise
     return as_table(rows)
+
+
+def _folder_name(graph: Graph) -> str:
+    """Graphs of a user's own function may share a title."""
+    return "-".join([*title_words(graph), graph_fingerprint(graph)[:8]])
+
+
+def title_words(graph: Graph) -> list[str]:
+    return re.findall(r"\w+", graph.title, re.ASCII)
 
 
 def _function_of(family: Any) -> Callable[..., Any]:
@@ -150,7 +177,7 @@ def _function_of(family: Any) -> Callable[..., Any]:
 
 def _defaults(function: Callable[..., Any], arguments: Arguments) -> Arguments:
     """The family's default arguments. Refuses names that it, or a row, cannot take."""
-    if taken := [name for name in arguments if name in COLUMNS]:
+    if taken := [name for name in arguments if name in (*COLUMNS, "layer_sizes")]:
         raise InputError(f"an argument cannot be named {taken[0]}, as a column is")
     signature = inspect.signature(function)
     try:

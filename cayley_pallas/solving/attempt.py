@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from cayley_pallas.graphs.joining import may_join
@@ -94,6 +94,7 @@ class Portfolio:
         self._race: Race | None = None
         self._ends, self._in_stages = query.targets, math.inf  # the length of its best path
         self._lower_bound: int | None = 0
+        self._has_several = len(query.targets) > 1  # Beams and stages then aim at the nearest.
 
     def run(self, known: list[int] | None = None, undo: list[int] | None = None) -> Solution:
         """`known` is a shortened path from before, and `undo` the moves that made the state."""
@@ -106,6 +107,8 @@ class Portfolio:
             if method == "exact":
                 self._exactly(1)
             elif method == "beam":
+                if self._has_several:
+                    self._look_at_the_group()
                 self._by_race(_RACE_SHARE, is_alone=True)
                 self._by_widening(1)
                 if self._path is None:
@@ -184,6 +187,8 @@ class Portfolio:
         """Keeps a replayed path if, once it is shortened, it is the best so far."""
         if path is None:
             return
+        if self._has_several:
+            path = self._query.cut_short(path)
         if not is_short:
             path = self._shortened(path)
         self._may_run_over = False
@@ -253,6 +258,8 @@ class Portfolio:
         with self._turn(_GROUP_SHARE):
             candidates = query.targets if query.ends is None else query.ends
             self._ends = candidates[may_join(query.graph, query.start, candidates)]
+            if self._has_several:
+                self._ends = query.nearest(self._ends)
             if query.ends is not None and not len(self._ends):
                 self._lower_bound = None
 
@@ -266,7 +273,11 @@ class Portfolio:
                 from cayley_pallas.solving.beam.race import Race
 
                 seed = int(1000 * (self._options.seconds or 0))  # Another limit tries other ways.
-                self._race = Race(self._query, self._options.beam, seed, self._set_status)
+                query = self._query
+                if self._has_several:
+                    targets = query.targets if query.wildcards else self._ends
+                    query = replace(query, targets=query.nearest(targets))
+                self._race = Race(query, self._options.beam, seed, self._set_status)
         if (race := self._race) is None or self._is_settled:
             yield None
             return
@@ -276,7 +287,8 @@ class Portfolio:
         with self._turn(share):
             yield race
             self._failure = race.note or self._failure
-        self._raise_bound(race.lower_bound)
+        if not self._has_several:
+            self._raise_bound(race.lower_bound)
         if race.path is not before:
             self._offer(race.path, race.note, is_short=True)  # It is shortened at the end.
 

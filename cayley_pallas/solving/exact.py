@@ -46,7 +46,7 @@ class SearchLimitError(CayleyPallasError):
         lower_bound: Every path has at least this many moves.
     """
 
-    lower_bound = 0
+    lower_bound, _limit = 0, ""
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,11 @@ class ExactSearch:
     def nbytes(self) -> int:
         """Without the tables, which are kept for later searches."""
         return self._meeting.nbytes if self._meeting else 0
+
+    def meeting_at(self, length: int) -> Meeting | None:
+        """The one that has found a path of this length, unless IDA* or a table did."""
+        meeting = self._meeting
+        return meeting if meeting and meeting.length == length else None
 
     def run(self, deadline: Deadline, max_length: int | None) -> list[int] | None:
         """A shortest path, or None if there is none. After a SearchLimitError it can run again."""
@@ -281,7 +286,7 @@ class ExactSearch:
             f"the search reached {limit}; there is no path of up to "
             f"{counted(self.lower_bound - 1, 'move')}, but there may be a longer one"
         )
-        error.lower_bound = self.lower_bound
+        error.lower_bound, error._limit = self.lower_bound, limit
         return error
 
 

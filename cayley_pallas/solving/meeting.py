@@ -1,5 +1,7 @@
 """Bidirectional search: balls around a start and around its goal grow until they meet."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cayley_pallas.errors import EntryOverflowError
@@ -93,20 +95,25 @@ class Meeting:
 
     def first_arrival(self, some: np.ndarray) -> int | None:
         """The index of the first of some ascending keys that is in the last layer backwards."""
+        return next((int(found[0]) for found in self._arrived(some) if found.size), None)
+
+    def arrivals(self) -> np.ndarray:
+        """Every key in which the two rims meet."""
+        return self.forward.rim[:, np.concatenate(list(self._arrived(self.forward.rim)))]
+
+    def _arrived(self, some: np.ndarray) -> Iterator[np.ndarray]:
         far = self.backward.rim if self.backward else self._far
         if far is None:
             size = how_many(32 * self.query.start.size, _ENTRIES_AT_ONCE // self.query.start.size)
             for first in range(0, some.shape[1], size):
                 afford()
                 states = self.forward.space.states_of(some[:, first : first + size])
-                if (reached := self.query.is_reached_by(states)).any():
-                    return first + int(reached.argmax())
-            return None
+                yield first + np.flatnonzero(self.query.is_reached_by(states))
+            return
         small, large = sorted((some, far), key=np.size)
         # Both ascend, so this reads memory in order. Few keys share their first word.
         small = small[:, large[0].take(large[0].searchsorted(small[0]), mode="clip") == small[0]]
-        common = small[:, keys.find(large, small) >= 0]
-        return int(keys.find(some, common[:, :1])[0]) if common.size else None
+        yield keys.find(some, small[:, keys.find(large, small) >= 0])
 
     def have_arrived(self, states: np.ndarray) -> np.ndarray:
         """Which of these states are in the last layer backwards."""

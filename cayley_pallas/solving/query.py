@@ -35,19 +35,32 @@ class Query:
     def is_reached_by(self, states: np.ndarray) -> np.ndarray:
         reached = np.zeros(len(states), bool)
         for target in self.targets:
-            wrong = (states != target).reshape(len(states), target.size).sum(axis=1)
-            reached |= wrong <= self.wildcards
+            reached |= _wrong(target, states) <= self.wildcards
         return reached
 
     def cut_short(self, path: list[int]) -> list[int]:
-        """Replays a path to the only target, up to the first state that counts."""
-        state, (target,) = self.start[None], self.targets
+        """Replays a path, up to the first state that counts."""
+        state, targets = self.start[None], self.targets
+
+        def counts() -> bool:
+            if len(targets) == 1:
+                return int(np.count_nonzero(state != targets)) <= self.wildcards
+            return bool(_wrong(state, targets).min() <= self.wildcards)
+
         for done, move in enumerate(in_time(path)):
-            if np.count_nonzero(state != target) <= self.wildcards:
+            if counts():
                 return path[:done]
             state = apply_generator(self.graph, move, state)
-        check_replay(int(np.count_nonzero(state != target)) <= self.wildcards)
+        check_replay(counts())
         return path
+
+    def nearest(self, states: np.ndarray) -> np.ndarray:
+        """Of a batch, the one that differs least from the start, as a batch."""
+        return states[_wrong(self.start, states).argsort(kind="stable")[:1]]
+
+
+def _wrong(state: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return (state != others).reshape(len(others), state.size).sum(axis=1)
 
 
 def _near(

@@ -1,5 +1,6 @@
 """Shortest paths between states, and shortest words for elements, with a proof that they are."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from cayley_pallas.graphs.checks import count_or_none, whole_number
@@ -12,6 +13,7 @@ from cayley_pallas.runtime.progress import status_line
 from cayley_pallas.runtime.timing import Deadline
 from cayley_pallas.solving.arguments import checked_seconds, start_and_targets
 from cayley_pallas.solving.exact import ExactSearch, checked_options
+from cayley_pallas.solving.geodesics import every_shortest_path
 from cayley_pallas.solving.query import Query
 
 SECONDS = 60
@@ -37,8 +39,8 @@ def shortest_path(
     distance table if that is quicker.
 
     Args:
-        target: One state, or a list of states of which any will do. The default is the central
-            state.
+        target: A state, an algorithm that makes it from the central state, or a list of which any
+            will do. The default is the central state.
         max_length: The longest path to look for.
         max_states: Only meet in the middle, and hold at most this many states, counting each
             neighbour in a step as a new one.
@@ -70,6 +72,39 @@ def shortest_path(
     ):
         query = Query(graph, start, targets, wildcards)
         return ExactSearch(query, options, set_status).run(deadline, max_length)
+
+
+def all_shortest_paths(
+    graph: Graph,
+    start: Any,
+    target: Any = None,
+    *,
+    max_length: int | None = None,
+    max_states: int | None = None,
+    engine: str = "auto",
+    progress: bool | None = None,
+    time_limit: float | None = SECONDS,
+    memory_limit: int | str | None = "auto",
+    wildcards: int = 0,
+    bounds: Any = (),
+) -> Iterator[list[int]]:
+    """Yields every shortest path once, and looks for the next only when it is asked for.
+
+    Each order of commuting moves is a path. The options are those of `shortest_path`, but
+    `time_limit` is for each path. It yields nothing only when it is proved that there is none.
+
+    Raises:
+        SearchLimitError: The search for a path would have to pass one of the limits.
+    """
+    graph = as_graph(graph)
+    start, targets = start_and_targets(graph, start, target)
+    return every_shortest_path(
+        Query(graph, start, targets, whole_number(wildcards, "wildcards")),
+        checked_options(max_states, memory_limit, bounds, engine),
+        checked_seconds(time_limit, "time_limit"),
+        count_or_none(max_length, "max_length"),
+        progress,
+    )
 
 
 def word(

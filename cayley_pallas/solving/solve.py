@@ -1,13 +1,18 @@
 """`solve`: the best path that can be had in the time, and what is proved about it."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from cayley_pallas.errors import InputError, is_auto
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.graph import Graph, as_graph
-from cayley_pallas.graphs.notation.paths import read_path
 from cayley_pallas.runtime.progress import status_line
-from cayley_pallas.solving.arguments import checked_seconds, endpoints, start_and_targets
+from cayley_pallas.solving.arguments import (
+    checked_seconds,
+    in_any_orientation,
+    scramble_and_targets,
+    start_and_targets,
+)
 from cayley_pallas.solving.attempt import Portfolio, Solution, SolveOptions
 from cayley_pallas.solving.beam.predictors import as_predictor
 from cayley_pallas.solving.beam.search import BeamOptions, resources_for_beams
@@ -23,6 +28,7 @@ def solve(
     target: Any = None,
     *,
     scramble: Any = None,
+    any_orientation: bool = False,
     time_limit: float | Literal["auto"] | None = "auto",
     memory_limit: int | str | None = "auto",
     wildcards: int = 0,
@@ -39,8 +45,9 @@ def solve(
     the tables. The other options are those of `shortest_path`.
 
     Args:
-        target: The default is the central state.
-        scramble: Instead of `state`, the moves that lead to it from the target.
+        scramble: Instead of `state`, the moves that lead to it from the first target, or from the
+            central state if that target is moves too.
+        any_orientation: Accept a target however the puzzle is held.
         time_limit: In seconds, for all of the call but compiling. "auto" is 10, and longer only
             until there is a first path. With None, the exact search runs to its end.
         predictor: For the beams, as in `beam_search`. Without one, it derives its own.
@@ -49,14 +56,14 @@ def solve(
     graph = as_graph(graph)
     if (state is None) == (scramble is None):
         raise InputError("give either a state or a scramble")
+    undo, is_rotated = None, False
     if scramble is None:
-        start, (end, *others) = start_and_targets(graph, state, target)
-        if others:
-            raise InputError("solve takes one target; shortest_path takes several")
+        start, targets = start_and_targets(graph, state, target)
     else:
-        scramble = read_path(graph, scramble)
-        end = endpoints(graph, graph.central_state if target is None else target, target)[1]
-        start = graph.apply_path(end, scramble)
+        (start, undo, algorithm), targets = scramble_and_targets(graph, scramble, target)
+        is_rotated = algorithm.is_rotated
+    if any_orientation:
+        targets = in_any_orientation(graph, targets)
     predictors = () if predictor is None else (as_predictor(predictor, graph),)
     if devices is not None and predictor is None:
         raise InputError("devices share the scoring of a predictor, so give one too")
@@ -67,6 +74,9 @@ def solve(
         may_run_over=may_run_over,
         beam=BeamOptions(predictors, resources=resources_for_beams(engine, devices)),
     )
-    query = Query(graph, start, end[None], whole_number(wildcards, "wildcards"))
+    query = Query(graph, start, targets, whole_number(wildcards, "wildcards"))
     with status_line(progress, graph.title) as set_status:
-        return Portfolio(query, options, set_status).run(undo=scramble)
+        solution = Portfolio(query, options, set_status).run(undo=undo)
+    if is_rotated and solution.path:
+        return replace(solution, note=f"{solution.note}; as it was held before the scramble")
+    return solution

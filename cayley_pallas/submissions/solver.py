@@ -4,7 +4,7 @@ Each attempt gets a fingerprint, by which a later run knows that it has been mad
 """
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 
@@ -39,6 +39,7 @@ class Scramble:
     target: np.ndarray
     wildcards: int = 0
     move_by_name: MoveByName | None = None
+    other_targets: Sequence[np.ndarray] = ()  # Any will do for a search, but none for a submission.
 
     @property
     def graph(self) -> Graph:
@@ -46,7 +47,9 @@ class Scramble:
 
     @property
     def query(self) -> Query:
-        return Query(self.graph, self.start, self.target[None], self.wildcards)
+        return Query(
+            self.graph, self.start, np.stack([self.target, *self.other_targets]), self.wildcards
+        )
 
     def indices(self, moves: list[str]) -> list[int]:
         """Of moves that have no `flaw`."""

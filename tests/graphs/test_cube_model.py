@@ -18,6 +18,9 @@ CASES += [(2, "ATM"), (3, "ATM"), (4, "ATM"), (2, "fixed_QTM"), (2, "fixed_HTM")
 # Colours in which R and B are not those faces, the faces' letters elsewhere, and Santa's letters.
 ALPHABETS = ["URFDLB", "WRGYOB", "ybrwgo", "RUFLDB", "ABCDEF", "aAbBcC"]
 ROTATIONS = ["x", "y'", "z2", "x y", "z' y2"]
+HOLDINGS = [
+    f"{top} {spin}" for top in ("", "x", "x2", "x'", "z", "z'") for spin in ("", "y", "y2", "y'")
+]
 every_cube = pytest.mark.parametrize(("size", "metric"), CASES)
 graph_of = cache(cp.families.rubik_cube)
 
@@ -102,11 +105,23 @@ def test_usual_moves_mean_what_a_cuber_means(size, metric):
             centres = slice(size**2 // 2, None, size**2)
             is_possible = after.listed()[centres] == cube.listed()[centres]
             is_possible |= size % 2 == 0 or metric in ("QSTM", "ATM")
+        made = effect(graph, size, text)
         if is_possible:
-            assert effect(graph, size, text) == after.listed(STICKER_ORDER), text
+            assert made == after.listed(STICKER_ORDER), text
         else:
-            with pytest.raises(cp.InputError, match="no generators that make"):
-                effect(graph, size, text)
+            assert made in (after.after(held).listed(STICKER_ORDER) for held in HOLDINGS), text
+
+
+@every_cube
+def test_an_answer_solves_the_cube_as_its_scramble_leaves_it(size, metric, solve, rng):
+    small = [move for move in usual_moves(size) if move[0] in "URFDLB"[: 6 * (size < 4)] + "UL"]
+    small = [move for move in small if "w" not in move or size == 3]
+    rotates = metric.startswith("fixed") or (size % 2 and metric in ("QTM", "HTM"))
+    for _ in range(3):
+        moves = [*rng.choices(small, k=2), *rng.choices(ROTATIONS, k=bool(rotates))]
+        scramble = " ".join(rng.sample(moves, len(moves)))
+        answer = solve("--scramble", scramble, "--usual-notation")
+        assert Cube(size, FACELET_ORDER).after(scramble).after(answer).faces(), scramble
 
 
 @pytest.mark.parametrize(
@@ -226,7 +241,7 @@ def test_a_mask_has_the_order_of_facelets_everywhere(size, metric, letters, solv
         cube = Cube(size, some[0])
         assert str(cube.after(solve(option, mask, "--state", cube))) == str(mask)
         whole = Cube(size, letters).after("F")
-        assert "is a mask" in solve(option, mask, "--state", whole, status=2)
+        assert solve(option, mask, "--state", whole) == "F'"
 
 
 @pytest.mark.parametrize(("size", "metric"), [(2, "fixed_HTM"), (3, "HTM"), (4, "QSTM")])

@@ -47,6 +47,15 @@ def test_a_published_solution_solves_its_facelets(cube):
         (rubik_cube(2, "fixed_HTM"), "R F2 D'", "r1 f0^2 d0'"),
         (HTM.with_generators(["r0", "d2"]), "R' U'", "r0 r0 r0 d2"),
         (HTM.inverted(), "R", "r0"),
+        (QSTM, "f0 r1' d0^-2", "f0 r1_inv d0 d0"),
+        (HTM, "R^2 U^-1 (F D)^-1 # so\n/* and so */ L", "r0^2 d2 d0' f0' r2'"),
+        (HTM, "R1 U3 F2 (3f)", "R U' F2"),
+        (HTM, "R U (20f*, 24q) // found", "R U"),
+        (rubik_cube(5, "QSTM"), "R U F (3f)", "R U F"),
+        (rubik_cube(5, "QSTM"), "R (3f)", "R 3Fw"),
+        (HTM, "y R U R' y'", "B U B'"),
+        (HTM, "x U z U", "F L"),
+        (HTM, "M2 U M U2 M' U M2", "R2 L2 D R L' B2 R' L D R2 L2"),
     ],
 )
 def test_moves_mean_these_generators(cube, usual, names):
@@ -85,14 +94,12 @@ def test_a_graph_with_its_own_u_has_only_its_names(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("cube", "path", "message"),
     [
-        (HTM, "R Rw", "no generators that make 'Rw'"),
-        (QTM, "x", "QSTM"),
-        (rubik_cube(2, "fixed_HTM"), "U", "make 'U'"),
+        (HTM.restricted("R,U"), "R F", "no generators that make 'F'"),
+        (HTM.restricted("R,U"), "y R", "no generators that make 'R'"),
         (rubik_cube(2, "fixed_HTM"), "r0", "cannot read 'r0'"),
         (rubik_cube(4, "QTM"), "M", "middle slice"),
         (QSTM, "4Rw", "from 1 to 3"),
-        (QSTM, "f0 r1'", "cannot read .r1'.*f0_inv"),
-        (QTM, "f0^2", "cannot read"),
+        (QSTM, "f0 r3'", "cannot read .r3'.*f0_inv"),
         (HTM, "R Q2", "cannot read 'Q2'"),
         (HTM, "(R U", "not closed"),
         (HTM, "(R U]", "closes no"),
@@ -224,3 +231,81 @@ def test_a_mask_in_the_first_letters_could_list_its_faces_either_way():
     with pytest.raises(cp.InputError, match="URFDLB or UFRBLD"):
         cp.solve(cube, scramble="D", target=mask)
     assert cp.solve(cube, scramble="D", target=mask.replace("A", "X")).path == []
+
+
+def test_the_answer_to_a_rotated_scramble_says_how_to_hold_the_cube():
+    small = rubik_cube(2, "fixed_HTM")
+    solution = cp.solve(small, scramble="R U F")
+    assert "held before the scramble" in solution.note and len(solution.path) == 3
+    assert cp.cube_notation(small, solution.path, after="R U F") == "F' D' F'"
+    assert cp.solve(HTM, scramble="y R U R' y'").note == "shortest"
+
+
+def facelets_after(cube, moves):
+    return cp.cube_facelets(cube, cube.apply_path(cube.central_state, moves))
+
+
+DOMINO = "U" * 9 + "X" * 18 + "U" * 9 + "X" * 18
+
+
+@pytest.mark.parametrize("mask", [CROSS, DOMINO, DOMINO.replace("U", "o")])
+@pytest.mark.parametrize("moves", ["R U R' F2 L", "U R U R' U R U2 R'", "D' B L2 F"])
+def test_a_mask_solves_its_pieces_of_a_whole_cube(mask, moves):
+    expected, state = cp.solve(HTM, scramble=moves, target=mask), facelets_after(HTM, moves)
+    coloured = state.translate(str.maketrans("URFDLB", "WRGYOB"))
+    for start in state, coloured, HTM.apply_path(state, []):
+        path = cp.shortest_path(HTM, start, mask)
+        assert len(path) == len(expected.path)
+        masked = HTM.with_central_state(mask)
+        assert (
+            masked.apply_path(masked.apply_path(mask, moves), path) == masked.central_state
+        ).all()
+
+
+def test_a_mask_that_a_whole_cube_does_not_fit():
+    daisy = "XDXDUDXDX" + "X" * 45
+    for mask in daisy, "R" + SOLVED[1:]:
+        with pytest.raises(cp.InputError, match="no mask of that cube"):
+            cp.shortest_path(HTM, SCRAMBLED, mask)
+    large = rubik_cube(4, "HTM")
+    with pytest.raises(cp.InputError, match="look alike"):
+        cp.shortest_path(large, facelets_after(large, "R"), "X" * 5 + "U" + "X" * 90)
+    other = CROSS.replace("XXXXRXXRX", "XXXXRXXXX").replace("XXXXUXXXX", "XUXXUXXXX")
+    with pytest.raises(cp.InputError, match="different pieces"):
+        cp.shortest_path(HTM, SCRAMBLED, [CROSS, other])
+
+
+def test_a_target_may_be_moves():
+    state = facelets_after(HTM, "F U2 R D")
+    assert cp.cube_notation(HTM, cp.shortest_path(HTM, state, "F U2")) == "D' R'"
+    assert cp.cube_notation(HTM, cp.shortest_path(HTM, state, ["L", "F U2 R"])) == "D'"
+    assert cp.cube_notation(HTM, cp.solve(HTM, scramble="F", target="F U2").path) == "U2"
+    with pytest.raises(cp.InputError, match="53 facelets"):
+        cp.shortest_path(HTM, state, SOLVED[1:])
+    with pytest.raises(cp.InputError, match=r"no state.*no algorithm: cannot read 'Q'"):
+        cp.shortest_path(HTM, state, "R Q")
+
+
+def test_any_orientation():
+    small = rubik_cube(2, "HTM")
+    assert len(cp.solve(small, scramble="R L' U").path) == 3
+    assert len(cp.solve(small, scramble="R L' U", any_orientation=True).path) == 1
+    with pytest.raises(cp.InputError, match="needs a cube"):
+        cp.solve(cp.families.lrx(4), scramble="L", any_orientation=True)
+
+
+def test_fewer_moves():
+    def usual(graph):
+        return {cp.cube_notation(graph, [move]) for move in graph.names}
+
+    assert usual(HTM.restricted("R,U")) == {"R", "R2", "R'", "U", "U2", "U'"}
+    assert usual(HTM.restricted("U R2, F'")) == {"U", "U2", "U'", "R2", "F'"}
+    assert usual(QSTM.restricted(["r1", "U"])) == {"M", "M'", "U", "U'"}
+    assert usual(HTM.restricted("U,R2", quarter_turns=True)) == {"U", "U'", "R2"}
+    assert HTM.restricted(quarter_turns=True) == QTM
+    assert cp.Graph(HTM.generators).restricted(quarter_turns=True).generators.shape[0] == 12
+    with pytest.raises(cp.InputError, match="'M' is no move"):
+        HTM.restricted("M,U")
+    scramble = "M2 U M U2 M' U M2"
+    solution = cp.solve(HTM.restricted("R,U"), scramble=scramble)
+    assert facelets_after(HTM, f"{scramble} {cp.cube_notation(HTM, solution.moves)}") == SOLVED

@@ -10,6 +10,7 @@ import pytest
 import cayley_pallas as cp
 from cayley_pallas.files.container import read_container, write_container
 from cayley_pallas.results import edges
+from cayley_pallas.runtime.resources import Budget
 from tests.oracle import as_set, set_search
 
 DATA = Path(__file__).parents[1] / "released" / "b0e916e"
@@ -175,6 +176,7 @@ def test_networkx_has_the_adjacency_matrix(graph, max_diameter, directed):
 
 
 def test_too_large_a_graph_is_not_exported(monkeypatch):
-    monkeypatch.setattr(edges, "MAX_EXPORTED_ENTRIES", 100)
+    monkeypatch.setattr(edges, "budget_for", lambda _: Budget(20_000, chosen=False))
     with pytest.raises(cp.InputError, match="120 states of this graph are too many"):
         cp.bfs(cp.families.lrx(5)).edges()
+    assert cp.bfs(cp.families.lrx(5)).adjacency_matrix().sum() == 360

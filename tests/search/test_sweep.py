@@ -118,3 +118,18 @@ def test_bad_input(caplog, family, options, message):
     with pytest.raises(cp.InputError, match=message):
         cp.sweep(family, **options)
     assert caplog.messages == []
+
+
+def test_a_sweep_gives_balls_and_takes_every_option_of_bfs(tmp_path):
+    [row] = cp.sweep("pancake", n=[10], max_diameter=2, method="sorted")
+    assert (row["layer_sizes"], row["ball"], row["states"]) == ([1, 9, 72], 82, None)
+    options = {"checkpoint": tmp_path, "max_layer_size_to_store": 1, "max_layer_size_to_explore": 5}
+    rows = cp.sweep("lrx", n=[4, 5], start_states=lambda n: [0] * (n - 1) + [1], **options)
+    assert [row["layer_sizes"] for row in rows] == [[1, 2, 1], [1, 2, 2]]
+    assert len(list(tmp_path.iterdir())) == 2
+    [row] = cp.sweep("lrx", n=5, stop_condition=lambda layer: layer.depth == 1, devices=None)
+    assert row["stop_reason"] == "stop_condition"
+    [row] = cp.sweep(lambda method: cp.families.lrx(method), method=4)
+    assert (row["method"], row["states"]) == (4, 24)
+    with pytest.raises(cp.InputError, match="cannot take start_states"):
+        cp.sweep("lrx", n=4, all_starts=True, start_states="0011")

@@ -21,6 +21,7 @@ from cayley_pallas.files.gap.library import (
 from cayley_pallas.files.gap.scanner import GapError, Scanner
 from cayley_pallas.files.gap.values import (
     Answer,
+    Components,
     GapGroup,
     List,
     Permutation,
@@ -34,6 +35,9 @@ from cayley_pallas.graphs.notation.cycles import CycleError, parse_cycles, point
 CYCLES = re.compile(r"(?:\([\d\s,]*+\)\s*+)++")
 GROUP = re.compile(r"group(?:withgenerators|bygenerators)?(?=\s*\()", re.IGNORECASE)
 WORD = re.compile(r"[\w']+")
+_COMPONENT = re.compile(r"\.\s*+([^\W\d]\w*)")
+_IN_A_RECORD = re.compile(r"(\w+)\s*+:=")
+_MOD = re.compile(r"mod\b")
 _NO_CYCLE = re.compile(r"\(\s*(?:0*[1-9]\d+|0+)\s*\)(?!\s*\()")  # (0) and (12) are numbers.
 _ANY_CYCLE = re.compile(r"\([^()]*+\)")
 _COMPARISON = re.compile(r"<>|[<>]=?|=|in\b(?!\s*:=)")
@@ -95,7 +99,7 @@ class Expressions:
 
     def variable(self, name: str, offset: int) -> Value:
         if name not in self.variables:
-            if name in ("true", "false", "fail"):
+            if name in ("true", "false", "fail", "Integers", "Rationals"):
                 return Answer()
             message = f"{name:.40} is not defined above; write generators out as cycles"
             raise GapError(message, offset)
@@ -161,16 +165,35 @@ class Expressions:
             if len(word[0]) > _MAX_DIGITS:
                 raise InputError(f"a number has more than the limit of {_MAX_DIGITS} digits")
             return int(word[0])
-        if scanner.peek() == "(":
+        if word[0] == "Integers" and scanner.take(_MOD):
+            return call("ZmodnZ", [self.value(depth + 1)], scanner)
+        if word[0] == "rec" and scanner.take_text("("):
+            value: Value = self._record(depth)
+        elif scanner.peek() == "(":
             value = self._call(word, depth)
             if GROUP.match(scanner.text, word.start()):
                 return value  # A list may follow a printed group, with nothing between.
         else:
             value = self.variable(word[0], word.start())
-        while scanner.peek() == "[":
-            items, index = self.place_in(value, depth)
-            value = items[index]
+        while scanner.peek() == "[" or scanner.sees(_COMPONENT):
+            if component := scanner.take(_COMPONENT):
+                if not isinstance(value, Components) or component[1] not in value.values:
+                    raise GapError(f"there is no component {component[1]:.40}", component.start())
+                value = value.values[component[1]]
+            else:
+                items, index = self.place_in(value, depth)
+                value = items[index]
         return value
+
+    def _record(self, depth: int) -> Components:
+        scanner, values = self.scanner, {}
+        while not scanner.take_text(")"):
+            if not (name := scanner.take(_IN_A_RECORD)):
+                raise scanner.unexpected("a component such as generators := [...]")
+            values[name[1]] = self.value(depth + 1)
+            if not scanner.take_text(",") and scanner.peek() != ")":
+                raise scanner.unexpected("a comma or )")
+        return Components(values)
 
     def _call(self, word: re.Match[str], depth: int) -> Value:
         scanner, name = self.scanner, word[0]

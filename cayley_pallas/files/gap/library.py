@@ -19,6 +19,7 @@ from cayley_pallas.files.gap.values import (
     List,
     Matrix,
     Permutation,
+    Residues,
     Scalar,
     Value,
     are_equal,
@@ -51,6 +52,8 @@ USAGE = {
     "ShallowCopy": "a list",
     "Z": "the size of a field",
     "Zero": "a field",
+    "ZmodnZ": "a modulus",
+    "ZmodnZObj": "a number and a modulus",
     "ZmodpZObj": "a number and a prime",
 }
 # These change nothing, and make no other group or action that the file could be about.
@@ -176,7 +179,9 @@ def _scalar_product(left: Scalar, right: Scalar) -> FieldElement:
 
 def _element_power(base: FieldElement, exponent: int, scanner: Scanner) -> FieldElement:
     if any(base.coefficients):
-        exponent %= base.field.order - 1
+        exponent = (
+            exponent if isinstance(base.field, Residues) else exponent % (base.field.order - 1)
+        )
     elif exponent < 0:
         raise InputError("zero has no inverse")
     else:
@@ -243,6 +248,13 @@ def call(name: str, arguments: list[Any], scanner: Scanner) -> Value:
             return element_of(field, coefficients_in(field, int(name == "One")))
         case "ZmodpZObj", [int(number), int(p)] if (field := _field([p], scanner)).degree == 1:
             return element_of(field, coefficients_in(field, number))
+        case "ZmodnZ", [int(modulus)] if 2 <= modulus <= matrices.MAX_MODULO:
+            scanner.spend_steps(modulus // 10_000)
+            return _ring(modulus)
+        case "ZmodnZObj", [int(number), int(modulus)]:
+            return product(
+                number, call("One", [call("ZmodnZ", [modulus], scanner)], scanner), scanner
+            )
         case "Inverse", [value]:
             return power(value, -1, scanner)
         case "PermList", [List() as images] if _is_permutation(images.items, scanner):
@@ -276,6 +288,11 @@ def generators(arguments: list[Value], scanner: Scanner) -> Generators:
 def _field(numbers: list[int], scanner: Scanner) -> Field:
     scanner.spend_steps(min(abs(numbers[0]), 2**31) // 10_000)  # Large ones are slow to factor.
     return field_of_order(*numbers)
+
+
+@lru_cache(256)
+def _ring(modulus: int) -> Field:
+    return (Field if matrices.prime_factors(modulus) == [modulus] else Residues)(modulus, 1)
 
 
 def _is_permutation(images: list[Value], scanner: Scanner) -> bool:

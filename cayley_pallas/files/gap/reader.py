@@ -13,12 +13,14 @@ from cayley_pallas.files.gap.library import short_name
 from cayley_pallas.files.gap.scanner import GapError, Scanner
 from cayley_pallas.files.gap.statements import Interpreter, Statement
 from cayley_pallas.files.gap.values import (
+    Components,
     FieldElement,
     GapGroup,
     Generators,
     List,
     Matrix,
     Permutation,
+    Residues,
     Unknown,
     Value,
     are_equal,
@@ -54,7 +56,9 @@ def parse_gap(text: str, path: AnyPath, puzzle: str | None = None) -> Problem:
 
 
 def _graph(program: Interpreter, name: str | None, stem: str) -> Graph:
-    if name is not None and isinstance(value := program.variables.get(name), GapGroup | List):
+    if name is not None and isinstance(
+        value := program.variables.get(name), GapGroup | List | Components
+    ):
         offset = next((s.offset for s in reversed(program.statements) if s.name == name), 0)
         generators = _generators_of(Statement(name, value, offset), program.scanner)
     elif name is None or name.lower() == stem.lower():
@@ -110,6 +114,10 @@ def _generators_of(statement: Statement, scanner: Scanner) -> Generators:
     value = statement.value
     if isinstance(value, GapGroup):
         return value.generators
+    if isinstance(value, Components):
+        if "generators" not in value.values:
+            raise GapError("the record has no component named generators", statement.offset)
+        value = value.values["generators"]
     items = value.items if isinstance(value, List) and not _is_over_a_field(value) else [value]
     try:
         return generators_in(items, scanner)
@@ -118,11 +126,16 @@ def _generators_of(statement: Statement, scanner: Scanner) -> Generators:
 
 
 def _candidates(program: Interpreter) -> list[Statement]:
-    """What is returned; or else the groups; or else the lists; or else all that have names."""
+    """What is returned; or else the groups, the records, the lists, or all that have names."""
     if program.returned:
         return [program.returned]
     groups = [Statement(None, group, group.offset) for group in program.groups]
-    if found := groups or _without_a_group(program):
+    records = [
+        s
+        for s in program.statements
+        if isinstance(s.value, Components) and "generators" in s.value.values
+    ]
+    if found := groups or records or _without_a_group(program):
         return found
     raise GapError("there is no permutation such as a := (1,2,3);", 0)
 
@@ -213,7 +226,8 @@ def _matrix_graph(generators: Sequence[Matrix]) -> Graph:
     check_size(len(generators), (len(generators[0].rows) * (field.degree if field else 1)) ** 2)
     moves = np.array([as_array(matrix, field) for matrix in generators])
     graph = Graph.from_matrices(moves, field.prime if field else 0, names=_names(generators))
-    return with_notation(graph, field=field.order if field else None, rows=True)
+    order = field.order if field and not isinstance(field, Residues) else None
+    return with_notation(graph, field=order, rows=True)
 
 
 def _names(generators: Sequence[Permutation | Matrix]) -> list[str] | None:

@@ -12,6 +12,7 @@ from cayley_pallas.files.gap.expressions import CYCLES, GROUP, WORD, Expressions
 from cayley_pallas.files.gap.scanner import MORE_INPUT, PROMPT, GapError
 from cayley_pallas.files.gap.values import (
     Answer,
+    Components,
     GapGroup,
     List,
     Permutation,
@@ -22,6 +23,8 @@ from cayley_pallas.files.gap.values import (
 
 _ASSIGNMENT = re.compile(r"([\w']+)\s*:=")
 _ITEM = re.compile(r"([\w']+)\s*(?=\[[^;]*?:=)")
+_IN_A_RECORD = re.compile(r"([\w']+)\.(\w+)\s*:=")
+_RECORD = re.compile(r"rec\s*\(")
 _GROWTH = re.compile(r"(Add|Append)\s*\(")
 _RETURN = re.compile(r"return\b(?!\s*:=)")
 _END = re.compile(r"(?:quit|QUIT|return)\s*;")
@@ -96,6 +99,10 @@ class Interpreter(Expressions):
         is_variable = word is not None and word[0] in self.variables
         if assignment := scanner.take(_ASSIGNMENT):
             self._bind(assignment[1], self._last_value(), start)
+        elif component := scanner.take(_IN_A_RECORD):
+            if not isinstance(record := self.variable(component[1], start), Components):
+                raise GapError(f"{component[1]:.40} is no record", start)
+            record.values[component[2]] = self._last_value()
         elif scanner.take(_RETURN):
             self.returned = Statement(None, self._last_value(), start)
         elif self._sees_generators():
@@ -119,12 +126,13 @@ class Interpreter(Expressions):
         self.statements.append(Statement(name, value, offset))
 
     def _sees_generators(self) -> bool:
-        return self.scanner.peek() == "[" or self.scanner.sees(GROUP) is not None
+        scanner = self.scanner
+        return bool(scanner.peek() == "[" or scanner.sees(GROUP) or scanner.sees(_RECORD))
 
     def _last_value(self) -> Value:
         value = self.value()
         # Without its semicolon, a permutation may be what is left of a longer one.
-        if self.scanner.peek() or not isinstance(value, List | GapGroup | Answer):
+        if self.scanner.peek() or not isinstance(value, List | Components | GapGroup | Answer):
             self.scanner.expect(";", "the ; that ends the value")
         return value
 
@@ -210,7 +218,9 @@ class Interpreter(Expressions):
         scanner, variables = self.scanner, self.variables
         start = scanner.skip_space()
         words = self._words()
-        holds_more = any(isinstance(variables.get(word), List | Answer) for word in words)
+        holds_more = any(
+            isinstance(variables.get(word), List | Components | Answer) for word in words
+        )
         if not (self._has_run_code or holds_more or words & _REACH_ANYTHING):
             return  # Permutations, numbers and groups cannot be changed.
         text = scanner.text[start : scanner.offset]

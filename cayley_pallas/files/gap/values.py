@@ -35,6 +35,13 @@ class Permutation:
         return np.concatenate([self.form, np.arange(self.degree, degree)])
 
 
+class Residues(Field):
+    """The integers modulo `prime`, which here is composite. They multiply as in a field."""
+
+    def __str__(self) -> str:
+        return f"Integers mod {self.prime}"
+
+
 @dataclass(frozen=True)
 class FieldElement:
     field: Field  # The smallest that holds it, as in GAP.
@@ -54,6 +61,13 @@ class List:
 
     items: list[Any]  # Values, whose kinds are checked for a whole list at once.
     name: str | None = None
+
+
+@dataclass(eq=False)
+class Components:
+    """A record. Like a list, it can change."""
+
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +100,7 @@ class Answer:
     """Text, or the answer to a plain question. It is not worked out, so nothing is made of it."""
 
 
-Value = Scalar | Permutation | List | Field | GapGroup | Answer | Unknown
+Value = Scalar | Permutation | List | Components | Field | GapGroup | Answer | Unknown
 
 
 def check_known(values: Sequence[Value]) -> None:

@@ -1,18 +1,18 @@
-"""Reads the KPuzzle definitions of cubing.js, once their JSON is decoded."""
+"""Reads the KPuzzle definitions and KPatterns of cubing.js, once their JSON is decoded."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from cayley_pallas.errors import InputError, blamed_on
 from cayley_pallas.files.csv_file import column_name
-from cayley_pallas.files.problem import Problem
 from cayley_pallas.files.puzzles import pieces
-from cayley_pallas.files.puzzles.pieces import Orbit, PuzzleDefinition
+from cayley_pallas.files.puzzles.pieces import Orbit, OrbitState, Position, PuzzleDefinition
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.checks import check_size
 from cayley_pallas.graphs.notation.brackets import written_out
+from cayley_pallas.terminal import first_few
 
 _MOVE = r"[\w-]+'?"
 # Earlier versions of cubing.js wrote these keys.
@@ -31,7 +31,7 @@ def is_kpuzzle(entry: Mapping[str, Any]) -> bool:
     return bool(keys & {"orbits", "defaultpattern"}) and not keys & {"generators", "matrices"}
 
 
-def parse_kpuzzle(entry: Mapping[str, Any]) -> Problem:
+def read_kpuzzle(entry: Mapping[str, Any]) -> PuzzleDefinition:
     fields = _fields(entry, "orbits", "defaultPattern", "moves")
     title = fields["name"] if isinstance(fields.get("name"), str) else None
     puzzle = PuzzleDefinition(pieces.CUBING_JS, title)
@@ -40,13 +40,23 @@ def parse_kpuzzle(entry: Mapping[str, Any]) -> Problem:
     with blamed_on("moves"):
         check_size(len(_object(fields["moves"])), puzzle.points)
     with blamed_on("defaultPattern"):
-        solved = _on_points(fields["defaultpattern"], puzzle, is_move=False)
+        puzzle.solved = _position(fields["defaultpattern"], puzzle)
+        puzzle.state({})  # It refuses here, under this key.
     for name, move in fields["moves"].items():
         with blamed_on(f"the move {name!r:.40}"):
-            puzzle.moves[name] = _on_points(move, puzzle, is_move=True)
+            puzzle.moves[name] = _images(move, puzzle)
     with blamed_on("derivedMoves"):
         _add_derived(puzzle, _object(fields.get("derivedmoves") or {}))
-    return puzzle.problem(solved)
+    return puzzle
+
+
+def kpattern(value: Any, puzzle: PuzzleDefinition) -> Position:
+    for key in _object(value):
+        if key not in puzzle.orbits and _key(key) in ("patterndata", "statedata"):
+            return kpattern(value[key], puzzle)
+    if not value.keys() & puzzle.orbits.keys():
+        raise InputError(f"the pattern has none of the orbits {first_few([*puzzle.orbits])}")
+    return _position(value, puzzle)
 
 
 def _key(key: str) -> str:
@@ -83,40 +93,50 @@ def _add_orbits(puzzle: PuzzleDefinition, value: Any) -> None:
         puzzle.add_orbit(str(fields["orbitname"]), size, count)
 
 
-def _on_points(value: Any, puzzle: PuzzleDefinition, is_move: bool) -> np.ndarray:
-    """A move or a pattern. An orbit that is left out is unmoved."""
-    result, orbits = np.arange(puzzle.points), puzzle.orbits
+def _orbits_in(value: Any, puzzle: PuzzleDefinition) -> Iterator[tuple[str, Orbit]]:
+    """Of a move or a pattern, which may leave some out."""
+    orbits = puzzle.orbits
     unknown = [name for name in _object(value) if name not in orbits]
     # Puzzles keep the data of an orbit that they drop. But beside a missing one, it is a slip.
     if unknown and len(value) - len(unknown) < len(orbits):
         raise InputError(f"there is no orbit {unknown[0]:.40}")
-    for name in filter(orbits.__contains__, value):
+    return ((name, orbits[name]) for name in value if name in orbits)
+
+
+def _row(fields: Mapping[str, Any], key: str, orbit: Orbit, limit: int) -> np.ndarray:
+    numbers = checks.state(fields[_key(key)], (orbit.size,), key)
+    if key in ("orientation", "orientationDelta"):  # A dial may turn backwards.
+        numbers = np.where((-limit < numbers) & (numbers < 0), numbers + limit, numbers)
+    pieces.check_below(numbers, limit, key)
+    return numbers.astype(np.int64)
+
+
+def _images(value: Any, puzzle: PuzzleDefinition) -> np.ndarray:
+    result = np.arange(puzzle.points)
+    for name, orbit in _orbits_in(value, puzzle):
         with blamed_on(f"orbit {name:.40}"):
-            result[orbits[name].points] = _on_orbit(value[name], orbits[name], is_move)
+            fields = _fields(value[name], "permutation", "orientationDelta")
+            places = _row(fields, "permutation", orbit, orbit.size)
+            twists = _row(fields, "orientationDelta", orbit, orbit.orientations)
+            pieces.check_permutation(places, 0)
+            result[orbit.points] = pieces.images(orbit, places, twists)
     return result
 
 
-def _on_orbit(value: Any, orbit: Orbit, is_move: bool) -> np.ndarray:
-    keys = ("permutation", "orientationDelta") if is_move else ("pieces", "orientation")
-    fields = _fields(value, *keys)
-
-    def row(key: str, limit: int) -> np.ndarray:
-        numbers = checks.state(fields[_key(key)], (orbit.size,), key)
-        pieces.check_below(numbers, limit, key)
-        return numbers.astype(np.int64)
-
-    places = row(keys[0], orbit.size if is_move else 2**31)
-    twists = row(keys[1], orbit.orientations)
-    if is_move:
-        pieces.check_permutation(places, 0)
-        return pieces.images(orbit, places, twists)
-    periods = np.full(orbit.size, orbit.orientations)
-    if fields.get("orientationmod") is not None:
-        given = row("orientationMod", orbit.orientations + 1)
-        periods = np.where(given, given, periods)
-        if (orbit.orientations % periods).any():
-            raise InputError(f"orientationMod must be 0, or divide {orbit.orientations}")
-    return pieces.labels(orbit, places, twists, periods)
+def _position(value: Any, puzzle: PuzzleDefinition) -> Position:
+    position = {}
+    for name, orbit in _orbits_in(value, puzzle):
+        with blamed_on(f"orbit {name:.40}"):
+            fields, count = _fields(value[name], "pieces", "orientation"), orbit.orientations
+            places = _row(fields, "pieces", orbit, 2**31)
+            twists, periods = _row(fields, "orientation", orbit, count), np.full(orbit.size, count)
+            if fields.get("orientationmod") is not None:
+                given = _row(fields, "orientationMod", orbit, count + 1)
+                periods = np.where(given, given, periods)
+                if (count % periods).any():
+                    raise InputError(f"orientationMod must be 0, or divide {count}")
+            position[name] = OrbitState(places, twists, periods)
+    return position
 
 
 def _add_derived(puzzle: PuzzleDefinition, texts: Mapping[str, Any]) -> None:
@@ -127,7 +147,9 @@ def _add_derived(puzzle: PuzzleDefinition, texts: Mapping[str, Any]) -> None:
                 raise InputError(f'expected moves such as "[x: U]"; got {text!r:.40}')
             if name in puzzle.moves:
                 continue
-            puzzle.add_derived(name, sequence := written_out(text, _MOVE))
+            puzzle.add_derived(
+                name, sequence := written_out(text, _MOVE, puzzle.moves.__contains__)
+            )
         # One move by itself gets only another name, unless that makes a move of a rotation.
         base = sequence[0][0].removesuffix("'") if len(sequence) == 1 else ""
         is_defined = base in puzzle.moves or base in texts

@@ -1,4 +1,4 @@
-"""Reads ksolve's puzzle definitions, as twsearch takes them from `.tws` files."""
+"""Reads ksolve's puzzle definitions and positions, as twsearch takes them."""
 
 import re
 from collections.abc import Iterator
@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 
-from cayley_pallas.errors import InputError, blamed_on
-from cayley_pallas.files.problem import Problem, choose_puzzle
+from cayley_pallas.errors import InputError
+from cayley_pallas.files.problem import choose_puzzle
 from cayley_pallas.files.puzzles import pieces
-from cayley_pallas.files.puzzles.pieces import Orbit, PuzzleDefinition
+from cayley_pallas.files.puzzles.pieces import ANY, Orbit, OrbitState, Position, PuzzleDefinition
 from cayley_pallas.files.text import line_at, line_error
 from cayley_pallas.graphs.checks import MAX_GENERATORS, MAX_POINTS, check_size
 from cayley_pallas.runtime.file_io import AnyPath, as_path
@@ -20,7 +20,9 @@ _MOVE = re.compile(r"\n[^\S\n]*+move(?:transformation|alias|sequence)?\b", re.IG
 _SET = re.compile(r"\n[^\S\n]*+set\b", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]{1,9}")
 _ROW = re.compile(r"[-?0-9]")
-_ANY = -1  # stands for a `?`
+_BLANK = -1  # stands for a `?`
+_HINTS = ("pruningtables", "parallelmoves", "multiplicators")  # They only guide ksolve's search.
+_FIRST_PIECE = {"scramble": 1, "solved": 1, "scramblestate": 0, "startstate": 0}
 _INEXPRESSIBLE = {
     "illegal": "forbids some states, as bandaging does",
     "block": "bandages pieces together",
@@ -38,34 +40,56 @@ _FORMS = {
 }
 
 
-def parse_ksolve(text: str, path: AnyPath, puzzle: str | None) -> Problem:
-    reader = _KsolveReader(text)
+def read_ksolve(text: str, path: AnyPath, puzzle: str | None) -> PuzzleDefinition:
+    reader = _KsolveReader(text, PuzzleDefinition(pieces.TWSEARCH))
     try:
-        solved = reader.read()
+        reader.read()
     except InputError as error:
         raise line_error(path, line_at(text, reader.offset), str(error)) from None
     choose_puzzle([reader.puzzle.title or as_path(path).stem], puzzle, path)
-    with blamed_on(path):
-        return reader.puzzle.problem(solved)
+    return reader.puzzle
+
+
+def ksolve_positions(text: str, puzzle: PuzzleDefinition) -> list[tuple[str, Position | str]]:
+    """Each one's name, and its pieces or the algorithm that makes it."""
+    reader = _KsolveReader(text, puzzle)
+    try:
+        return list(reader.positions())
+    except InputError as error:
+        raise InputError(f"line {line_at(text, reader.offset)}: {error}") from None
 
 
 class _KsolveReader:
     """`offset` is where the latest line starts."""
 
-    def __init__(self, text: str) -> None:
-        self.puzzle, self.offset = PuzzleDefinition(pieces.TWSEARCH), 0
+    def __init__(self, text: str, puzzle: PuzzleDefinition) -> None:
+        self.puzzle, self.offset, self._line = puzzle, 0, ""
         self._text, self._lines = text, self._words_of_lines()
         self._move_count = self._count(_MOVE, MAX_GENERATORS)
-        self._solved: np.ndarray | None = None
+        self._is_solved = False
 
-    def read(self) -> np.ndarray:
-        """Fills in `puzzle`, and returns its solved state."""
+    def read(self) -> None:
+        """Fills in `puzzle`."""
         check_size(self._move_count, self._count(_SET, MAX_POINTS))
         for words in self._lines:
             self._read_command(words)
-        if self._solved is None:
+        if not self._is_solved:
             raise InputError("the file ends without a Solved block; is it cut short?")
-        return self._solved
+
+    def positions(self) -> Iterator[tuple[str, Position | str]]:
+        for command, *name in self._lines:
+            if command.lower() == "scramblealg":
+                yield " ".join(name), self._text_of_block()
+            elif command.lower() in _FIRST_PIECE:
+                yield " ".join(name), self._read_position(_FIRST_PIECE[command.lower()])
+            else:
+                raise _expected("Scramble, ScrambleState or ScrambleAlg", [command, *name])
+
+    def _text_of_block(self) -> str:
+        lines = []
+        while [word.lower() for word in self._line_of_block()] != ["end"]:
+            lines.append(self._line)
+        return "\n".join(lines)
 
     def _count(self, command: re.Pattern[str], limit: int) -> int:
         """Counting is far quicker than reading, so too large a file is refused at once."""
@@ -74,8 +98,8 @@ class _KsolveReader:
     def _words_of_lines(self) -> Iterator[list[str]]:
         for match in _LINE.finditer(self._text):
             self.offset = match.start()
-            line = _COMMENT.split(match[1], maxsplit=1)[0]
-            if words := line.replace(",", " ").split(maxsplit=MAX_POINTS):
+            self._line = _COMMENT.split(match[1], maxsplit=1)[0]
+            if words := self._line.replace(",", " ").split(maxsplit=MAX_POINTS):
                 if len(words) > MAX_POINTS:
                     raise InputError(f"a line holds more than the limit of {MAX_POINTS:,} words")
                 yield words
@@ -95,7 +119,7 @@ class _KsolveReader:
             raise _expected(_FORMS[command], words)
         if command == "name":
             puzzle.title = " ".join(words[1:])
-        elif command in ("set", "solved", "startstate") and self._solved is not None:
+        elif command in ("set", "solved", "startstate") and self._is_solved:
             raise InputError(f"{words[0]} must not come after the solved state")
         elif command == "set":
             if not all(_NUMBER.fullmatch(word) and int(word) for word in words[2:]):
@@ -105,27 +129,48 @@ class _KsolveReader:
             if not puzzle.orbits:
                 raise InputError(f"a Set must come before {words[0]}")
             check_size(self._move_count, puzzle.points)
-            self._solved = self._read_block(int(command == "solved"), is_move=False)
+            puzzle.solved, self._is_solved = self._read_position(_FIRST_PIECE[command]), True
+            puzzle.state({})  # It refuses here, at this line.
+        elif command in _HINTS:
+            self._text_of_block()
         elif command in _FORMS or (command == "movesequence" and len(words) > 2):
             self._read_move(command, words[1], words[2:])
         else:
             raise _expected("Name, Set, Solved, Move, or MoveSequence with its moves", words)
 
     def _read_move(self, command: str, name: str, sequence: list[str]) -> None:
-        if self._solved is None:
+        if not self._is_solved:
             raise InputError("Solved must come before the moves")
         if name in self.puzzle.moves or name in self.puzzle.derived:
             raise InputError(f"the move {name!r:.40} is defined twice")
         if sequence:
             self.puzzle.add_derived(name, [(move, 1) for move in sequence])
         else:
-            self.puzzle.moves[name] = self._read_block(int(command == "move"), is_move=True)
+            self.puzzle.moves[name] = self._read_images(int(command == "move"))
         if command == "movealias":
             self.puzzle.aliases.add(name)
 
-    def _read_block(self, first: int, is_move: bool) -> np.ndarray:
-        """A move or a state, up to its End. Pieces count from `first`; any left out is unmoved."""
-        result, orbits = np.arange(self.puzzle.points), self.puzzle.orbits
+    def _read_position(self, first: int) -> Position:
+        position = {}
+        for name, orbit, places, twists in self._read_block(first, is_move=False):
+            places = np.where(places == _BLANK, ANY, places - first)
+            periods = np.where(twists == _BLANK, 1, orbit.orientations)
+            position[name] = OrbitState(places, twists, periods)
+        return position
+
+    def _read_images(self, first: int) -> np.ndarray:
+        result = np.arange(self.puzzle.points)
+        for _, orbit, places, twists in self._read_block(first, is_move=True):
+            # Move lists a twist where its piece comes from, MoveTransformation where it goes.
+            twists = twists[places - first] if first else twists
+            result[orbit.points] = pieces.images(orbit, places - first, twists)
+        return result
+
+    def _read_block(
+        self, first: int, is_move: bool
+    ) -> Iterator[tuple[str, Orbit, np.ndarray, np.ndarray]]:
+        """The sets of a move or a state, up to its End. Pieces count from `first`."""
+        orbits = self.puzzle.orbits
         done: set[str] = set()
         words = self._line_of_block()
         while words[0] in orbits or " ".join(words[:2]).lower() != "end":
@@ -141,16 +186,9 @@ class _KsolveReader:
             twists = np.zeros(orbit.size, np.int64)
             if _ROW.match((words := self._line_of_block())[0]):
                 twists = _row(words, orbit, is_move)
-                pieces.check_below(twists[twists != _ANY], orbit.orientations, "an orientation")
+                pieces.check_below(twists[twists != _BLANK], orbit.orientations, "an orientation")
                 words = self._line_of_block()
-            if is_move:
-                # Move lists a twist where its piece comes from, MoveTransformation where it goes.
-                twists = twists[places - first] if first else twists
-                result[orbit.points] = pieces.images(orbit, places - first, twists)
-            else:
-                periods = np.where(twists == _ANY, 1, orbit.orientations)
-                result[orbit.points] = pieces.labels(orbit, places, twists, periods)
-        return result
+            yield name, orbit, places, twists
 
 
 def _expected(what: str, words: list[str]) -> InputError:
@@ -163,4 +201,4 @@ def _row(words: list[str], orbit: Orbit, is_move: bool) -> np.ndarray:
             raise InputError(f"expected a whole number for each piece; got {word!r:.40}")
     if len(words) != orbit.size:
         raise InputError(f"expected {orbit.size:,} numbers, one for each piece; got {len(words):,}")
-    return np.array([_ANY if word == "?" else int(word) for word in words], np.int64)
+    return np.array([_BLANK if word == "?" else int(word) for word in words], np.int64)

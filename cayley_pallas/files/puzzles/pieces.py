@@ -9,20 +9,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 import numpy as np
 
-from cayley_pallas.errors import InputError
+from cayley_pallas.errors import InputError, blamed_on
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.checks import MAX_ENTRIES, check_size
-from cayley_pallas.graphs.definition import derived
+from cayley_pallas.graphs.definition import Positions, derived
 from cayley_pallas.graphs.graph import Graph, with_notation
 from cayley_pallas.graphs.notation.brackets import MAX_MOVES, Moves
+from cayley_pallas.graphs.powers import readings
 from cayley_pallas.groups.permutations import order_of, permutation_power
 
-_POWER = re.compile(r"(.*?)([0-9]{0,9})('?)", re.DOTALL)
-_LONGEST_NAME = 200
 _MAX_STEPS = 2 * MAX_ENTRIES
 _STEPS_FOR_A_PRODUCT = 1000  # what one costs even on a few points
 _Power = tuple[str, int]
@@ -54,6 +54,18 @@ class Orbit:
         return slice(self.start, self.start + self.size * self.orientations)
 
 
+class OrbitState(NamedTuple):
+    """What is at each place. Pieces count from 0, and equal ones have one number."""
+
+    pieces: np.ndarray
+    twists: np.ndarray
+    periods: np.ndarray  # After how many twists each looks the same; 1 if that is ignored.
+
+
+ANY = -2  # A piece that has no number. Some files have a 0 where pieces count from 1.
+Position = dict[str, OrbitState]  # An orbit that is left out is solved.
+
+
 @dataclass
 class PuzzleDefinition:
     """What a reader has gathered so far. Moves are permutations of the points."""
@@ -65,6 +77,7 @@ class PuzzleDefinition:
     moves: dict[str, np.ndarray] = field(default_factory=dict)
     derived: dict[str, Moves] = field(default_factory=dict)
     aliases: set[str] = field(default_factory=set)  # derived moves that only rename another
+    solved: Position = field(default_factory=dict)
     _derived_length: int = 0
 
     def add_orbit(self, name: str, size: int, orientations: int) -> None:
@@ -80,7 +93,18 @@ class PuzzleDefinition:
         if self._derived_length > MAX_MOVES:
             raise InputError(f"the sequences hold more than the limit of {MAX_MOVES:,} moves")
 
-    def problem(self, solved: np.ndarray) -> Problem:
+    def state(self, position: Position) -> np.ndarray:
+        """In the labels of the graph's central state."""
+        parts = []
+        for name, orbit in self.orbits.items():
+            size, count = orbit.size, orbit.orientations
+            plain = OrbitState(np.arange(size), np.zeros(size, np.int64), np.full(size, count))
+            solved = self.solved.get(name, plain)
+            with blamed_on(f"the set {name:.40}"):
+                parts.append(_labels(orbit, _like(position.get(name, solved), solved)))
+        return np.unique_inverse(np.concatenate(parts)).inverse_indices
+
+    def problem(self, positions: Positions) -> Problem:
         """The graph of all its moves, but rotations and aliases, which only help to define them."""
         defined = [*self.moves, *self.derived]
         check_size(len(defined), self.points)
@@ -90,9 +114,9 @@ class PuzzleDefinition:
         if not (names := [name for name in defined if name not in left_out]):
             raise InputError("the puzzle has no moves; rotations such as x and Rv are none")
         generators = checks.frozen_rows((known[name] for name in names), len(names), self.points)
-        colours = np.unique_inverse(solved).inverse_indices
-        graph = Graph(generators, colours, names, title=self.title)
-        graph = with_notation(graph, rotations=rotations)
+        graph = Graph(generators, self.state({}), names, title=self.title)
+        others = {name: known[name] for name in defined if name in left_out}
+        graph = with_notation(graph, rotations=rotations, others=others, positions=positions)
         return Problem(graph, wants_inverses=True, with_inverses=_with_powers)
 
 
@@ -113,12 +137,25 @@ def images(orbit: Orbit, sources: np.ndarray, twists: np.ndarray) -> np.ndarray:
     return (orbit.start + sources[:, None] * count + turned).ravel()
 
 
-def labels(orbit: Orbit, pieces: np.ndarray, twists: np.ndarray, periods: np.ndarray) -> np.ndarray:
-    """A state's part on one orbit. Equal pieces share their labels.
+def _like(given: OrbitState, solved: OrbitState) -> OrbitState:
+    """It ignores what the solved state does."""
+    if given is solved:
+        return solved
+    pieces = given.pieces
+    if ANY in solved.pieces:
+        pieces = np.where(np.isin(pieces, solved.pieces), pieces, ANY)
+    if not np.array_equal(np.sort(pieces), np.sort(solved.pieces)):
+        raise InputError("it has other pieces than the solved state")
+    order = solved.pieces.argsort()
+    periods = solved.periods[order[solved.pieces[order].searchsorted(pieces)]]
+    if (given.periods % periods).any():
+        raise InputError("it leaves out an orientation that counts in the solved state")
+    return OrbitState(pieces, given.twists, periods)
 
-    Args:
-        periods: After how many twists each piece looks the same; 1 if its orientation is ignored.
-    """
+
+def _labels(orbit: Orbit, state: OrbitState) -> np.ndarray:
+    """A state's part on one orbit. Equal pieces share their labels."""
+    pieces, twists, periods = state
     kinds, kind = np.unique(np.stack([pieces, periods], axis=1), axis=0, return_inverse=True)
     if len(np.unique(kinds[:, 0])) < len(kinds):
         raise InputError("identical pieces must agree on whether their orientation counts")
@@ -130,7 +167,7 @@ def labels(orbit: Orbit, pieces: np.ndarray, twists: np.ndarray, periods: np.nda
 def _with_derived(puzzle: PuzzleDefinition) -> dict[str, np.ndarray]:
     """Every move as a permutation."""
     sequences, points, names = puzzle.derived, puzzle.points, {*puzzle.moves, *puzzle.derived}
-    readings = {
+    meanings = {
         name: {move: _readings(move, names, name, puzzle.dialect) for move in dict(sequence)}
         for name, sequence in sequences.items()
     }
@@ -138,12 +175,12 @@ def _with_derived(puzzle: PuzzleDefinition) -> dict[str, np.ndarray]:
         2 * power.bit_length()
         for name, sequence in sequences.items()
         for move, _ in sequence
-        for _, power in readings[name][move]
+        for _, power in meanings[name][move]
     )
     if products * max(points, _STEPS_FOR_A_PRODUCT) > _MAX_STEPS:
         raise InputError(f"the derived moves need more than the limit of {_MAX_STEPS:,} steps")
     needs = {
-        name: [base for each in of.values() for base, _ in each] for name, of in readings.items()
+        name: [base for each in of.values() for base, _ in each] for name, of in meanings.items()
     }
     try:
         in_order = [name for name in TopologicalSorter(needs).static_order() if name in sequences]
@@ -151,7 +188,7 @@ def _with_derived(puzzle: PuzzleDefinition) -> dict[str, np.ndarray]:
         raise InputError(f"the move {error.args[1][0]!r:.40} is defined by itself") from None
     known = dict(puzzle.moves)
     for name in in_order:
-        meant = {move: _meant(move, each, known, name) for move, each in readings[name].items()}
+        meant = {move: _meant(move, each, known, name) for move, each in meanings[name].items()}
         known[name] = np.arange(points)
         for move, sign in sequences[name]:
             base, power = meant[move]
@@ -161,33 +198,29 @@ def _with_derived(puzzle: PuzzleDefinition) -> dict[str, np.ndarray]:
 
 def _readings(move: str, names: set[str], user: str, dialect: Dialect) -> list[_Power]:
     """What a word may stand for: `A12` may be a move, or `A1` twice, or `A` twelve times."""
-    found = [(move, 1)] * (move in names)
-    if len(move) <= _LONGEST_NAME and (match := _POWER.fullmatch(move)):
-        stem, digits, sign = match[1], match[2], -1 if match[3] else 1
-        for cut in reversed(range(len(digits) + bool(match[3]))):
-            if (base := stem + digits[:cut]) in names and base != user:
-                found.append((base, sign * int(digits[cut:] or 1)))
-        if not dialect.has_digits_in_names:
-            found = [each for each in found if each[0] == stem] or found[:1]
+    found = [each for each in readings(move, names) if each[0] != user or move == user]
+    if not dialect.has_digits_in_names:
+        stem = move.removesuffix("'").rstrip("0123456789")
+        found = [each for each in found if each[0] == stem] or found[:1]
     if not found:
         raise InputError(f"the move {user!r:.40} uses {move:.40}, which is not defined")
     return found
 
 
-def _meant(move: str, readings: list[_Power], known: dict[str, np.ndarray], user: str) -> _Power:
+def _meant(move: str, found: list[_Power], known: dict[str, np.ndarray], user: str) -> _Power:
     """twsearch knows a power only by the name that it gives it, which depends on the order."""
-    if len(readings) > 1:
-        readings = [
+    if len(found) > 1:
+        found = [
             (base, power)
-            for base, power in readings
+            for base, power in found
             if move in (base, base + "'", _power_name(base, power, order_of(known[base])))
-        ] or readings
-        if len({permutation_power(known[b], power).tobytes() for b, power in readings}) > 1:
-            choices = " or ".join(f"{base:.40} to the power {power}" for base, power in readings)
+        ] or found
+        if len({permutation_power(known[b], power).tobytes() for b, power in found}) > 1:
+            choices = " or ".join(f"{base:.40} to the power {power}" for base, power in found)
             raise InputError(
                 f"the move {user!r:.40} uses {move:.40}, which may be {choices}; rename a move"
             )
-    return readings[0]
+    return found[0]
 
 
 def _power_name(base: str, power: int, order: int) -> str:

@@ -14,7 +14,7 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.cube.geometry import FACES, holdings, pieces_of, size_of, turns_of
 from cayley_pallas.graphs.definition import Definition
 from cayley_pallas.graphs.notation import labels
-from cayley_pallas.groups.permutations import agree_on_orbits
+from cayley_pallas.groups.permutations import agree_on_orbits, position_orbits
 from cayley_pallas.terminal import counted
 
 _ORDER = "URFDLB"
@@ -97,7 +97,9 @@ def read_letters(graph: Definition, words: Sequence[str], name: str) -> list[int
             f"{name} is in facelets, which need a central state or a target that has the six "
             "colours of a cube, or is a mask in the same letters"
         )
-    _check_masked(graph, stickers := _reordered(typed, _ORDER, FACES), name)
+    if not flaw_of(whole := _reordered(_folded(typed), _ORDER, FACES)):
+        return _masked(graph, whole, name)
+    stickers = _reordered(typed, _ORDER, FACES)
     return labels.numbers_of(stickers, centre, notation.letters, name)
 
 
@@ -125,8 +127,10 @@ def matched_ends(
     start, target = (_reordered(_folded(typed or ()), _ORDER, FACES) for typed in texts)
     size, is_lettered = size_of(len(begin)), bool(start) and not flaw_of(start)
     if flaw_of(end.tolist()):
-        if graph.notation.facelets:
-            _check_masked(graph, begin.tolist(), "the state")
+        is_mask = graph.notation.facelets and flaw_of(graph.central_state.tolist())
+        if is_mask and not flaw_of(colours := begin.tolist()):
+            face_of = dict(zip(sorted(set(colours)), FACES, strict=True))
+            begin = np.array(_masked(graph, [face_of[c] for c in colours], "the state"))
     elif given[1] is None and size % 2 and is_solved(end):
         begin = _numbered(graph, start, "the state", by_centres=True)
     elif target and not flaw_of(target):
@@ -200,15 +204,46 @@ def _check_renaming(
         )
 
 
-def _check_masked(graph: Definition, stickers: Sequence[Any], name: str) -> None:
-    """No moves lead from a whole cube to a mask, but that is not what the user asks."""
-    letters = graph.notation.letters
-    flaw = flaw_of([letters[label] for label in graph.central_state.tolist()])
-    if flaw and not flaw_of(stickers):
+def _masked(graph: Definition, stickers: list[str], name: str) -> list[int]:
+    """A whole cube, where each sticker has the label that the central mask has at its home."""
+    labelled, size = graph.central_state.tolist(), size_of(len(stickers))
+    mask = [graph.notation.letters[label].upper() for label in labelled]
+    kinds, schemes = position_orbits(holdings(size)).tolist(), schemes_of(stickers)
+    fitting = [s for s in schemes[: 1 if size % 2 else None] if _is_solved_mask(mask, s, kinds)]
+    if not (fitting or _is_solved_mask(mask, tuple(FACES), kinds)):
         raise InputError(
-            f"{name} is a whole cube, but the central state or target is a mask, as it has {flaw}; "
-            "mask the same pieces of the state, or give a scramble"
+            f"{name} is a whole cube, but the central state or target is no mask of that cube "
+            f"when it is solved, and no whole cube, as it has {flaw_of(mask)}; hold both alike, or "
+            "mask the same pieces of the state"
         )
+    solved = [colour for colour in (fitting or schemes)[0] for _ in range(size**2)]
+    label_of: dict[Any, int] = {}
+    for sticker, label in zip(_identities(solved, kinds), labelled, strict=True):
+        if label_of.setdefault(sticker, label) != label:
+            raise InputError(
+                f"the mask tells apart pieces that look alike in {name}; mask the state too"
+            )
+    identities = _identities(stickers, kinds)
+    if not label_of.keys() >= set(identities):
+        raise InputError(f"{name} has a piece in a place that no move takes it to")
+    return [label_of[sticker] for sticker in identities]
+
+
+def _is_solved_mask(mask: list[str], scheme: Scheme, kinds: list[int]) -> bool:
+    """A colour may be on another face only if it stands for that one too, as U does for U and D."""
+    colours, each = [colour.upper() for colour in scheme], len(mask) // 6
+    places = list(zip([c for c in colours for _ in range(each)], mask, kinds, strict=True))
+    strayed = {(letter, kind) for colour, letter, kind in places if letter != colour}
+    missing = {(colour, kind) for colour, letter, kind in places if letter != colour}
+    return set(mask) != set(colours) and not strayed & missing
+
+
+def _identities(stickers: Sequence[str], kinds: list[int]) -> list[Any]:
+    """All that tells each sticker from others: its colour, its kind of place, and its piece."""
+    pieces, colours = pieces_of(size_of(len(stickers))).tolist(), defaultdict(set)
+    for piece, colour in zip(pieces, stickers, strict=True):
+        colours[piece].add(colour)
+    return list(zip(stickers, kinds, (frozenset(colours[piece]) for piece in pieces), strict=True))
 
 
 def _folded(letters: Sequence[str]) -> list[str]:

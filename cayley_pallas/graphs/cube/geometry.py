@@ -31,6 +31,9 @@ class Turn(NamedTuple):
     axis: str
     quarters: tuple[int, ...]  # from 0 to 3, for each slice
 
+    def times(self, count: int) -> "Turn":
+        return Turn(self.axis, tuple(count * each % 4 for each in self.quarters))
+
 
 def _stickers(size: int) -> np.ndarray:
     """(6 size^2, 3) centres, in half widths of a sticker from the centre of the cube."""
@@ -67,6 +70,13 @@ def holdings(size: int) -> np.ndarray:
         turned = (holding[_rotation(size, axis)[0]] for axis in AXES)
         found += [new for new in turned if not any(np.array_equal(new, old) for old in found)]
     return np.stack(found)
+
+
+def rotated_faces(faces: str, axis: str, amount: int) -> str:
+    """Which are in the places of FACES, after the whole cube has turned."""
+    for _ in range(amount % 4):
+        faces = "".join(faces[sticker // 4] for sticker in _rotation(2, axis)[0][::4])
+    return faces
 
 
 def pieces_of(size: int) -> np.ndarray:

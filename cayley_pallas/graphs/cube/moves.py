@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, groupby
 import numpy as np
 
 from cayley_pallas.errors import InputError
-from cayley_pallas.graphs.cube.geometry import Turn
+from cayley_pallas.graphs.cube.geometry import FACES, Turn, rotated_faces
 from cayley_pallas.graphs.notation.brackets import Moves
 
 _OPPOSITE = {"F": "B", "R": "L", "D": "U"}
@@ -27,27 +27,48 @@ _PARTS = re.compile(r"(?:(?:(\d+)-)?(\d+))?([A-Za-z])(w?)(\d?)('?)(2?)")
 
 def spelt(
     moves: Moves, turns: Sequence[Turn], index_of: Mapping[str, int] | None = None
-) -> list[int]:
-    """The generators that make these moves, which are names if `index_of` is given."""
+) -> tuple[list[int], str]:
+    """The generators that make these moves, which are names if `index_of` is given.
+
+    What they cannot make may be a rotation, or the other slices' turn with one. That renames the
+    moves that follow, so this also tells which faces end in the places of FACES.
+    """
     generator_of = {turn: index for index, turn in reversed(list(enumerate(turns)))}
 
     @cache
-    def spell(move: str, sign: int) -> list[int]:
+    def spell(move: str, exponent: int, faces: str) -> tuple[list[int], str]:
         if index_of is None:
             axis, slices, amount = _meaning(move, len(turns[0].quarters))
-        elif sign > 0:
-            return [index_of[move]]
+        elif exponent == 1:
+            return [index_of[move]], faces
         else:
             (axis, slices), amount = turns[index_of[move]], 1
-        if (found := _express(axis, slices, amount * sign, generator_of)) is None:
-            inverse = "the inverse of " * (sign < 0)
-            raise InputError(
-                f"path: this cube has no generators that make {inverse}{move!r}; "
-                "the metrics QSTM and ATM turn every slice"
-            )
-        return found
+        amount, face = amount * exponent, faces[FACES.index(axis)]
+        if (found := _express(*_about(face, slices, amount), generator_of)) is not None:
+            return found, faces
+        if index_of is None:
+            others = tuple(1 - each for each in slices)
+            if (found := _express(*_about(face, others, -amount), generator_of)) is not None:
+                return found, rotated_faces(faces, axis, amount)
+        inverse = "the inverse of " * (exponent < 0)
+        raise InputError(f"path: this cube has no generators that make {inverse}{move!r}")
 
-    return [step for move, sign in moves for step in spell(move, sign)]
+    path, faces = list[int](), FACES
+    for move, exponent in moves:
+        steps, faces = spell(move, exponent, faces)
+        path += steps
+    return path, faces
+
+
+def as_held(turn: Turn, faces: str) -> Turn:
+    """What a turn is called while these faces are in the places of FACES."""
+    axis, quarters, sign = _about(FACES[faces.index(turn.axis)], turn.quarters, 1)
+    return Turn(axis, quarters).times(sign)
+
+
+def _about(face: str, slices: tuple[int, ...], amount: int) -> tuple[str, tuple[int, ...], int]:
+    """The same turn, as seen from its axis."""
+    return (face, slices, amount) if face in _OPPOSITE else (_AXIS[face], slices[::-1], -amount)
 
 
 def usual_turn(move: str, size: int) -> Turn | None:
@@ -56,7 +77,7 @@ def usual_turn(move: str, size: int) -> Turn | None:
         axis, slices, amount = _meaning(move, size)
     except InputError:
         return None
-    return Turn(axis, tuple(amount * each % 4 for each in slices))
+    return Turn(axis, slices).times(amount)
 
 
 def _meaning(move: str, size: int) -> tuple[str, tuple[int, ...], int]:
@@ -78,7 +99,7 @@ def _meaning(move: str, size: int) -> tuple[str, tuple[int, ...], int]:
         raise InputError(f"path: {move!r} must turn slices from 1 to {size}")
     slices = tuple(int(low <= depth <= high) for depth in range(1, size + 1))
     amount = int(digit or 1) * int(twice or 1) * (-1 if prime else 1)
-    return (face, slices, amount) if face in _OPPOSITE else (_AXIS[face], slices[::-1], -amount)
+    return _about(face, slices, amount)
 
 
 def _express(
@@ -86,13 +107,13 @@ def _express(
 ) -> list[int] | None:
     """The fewest generators that turn these slices together, or else one slice after another."""
     multiples = (1, 3, 2) if amount > 0 else (3, 1, 2)
-    turns = {k: Turn(axis, tuple(k * each % 4 for each in slices)) for k in multiples}
+    turns = {k: Turn(axis, slices).times(k) for k in multiples}
     at_hand = [k for k in multiples if turns[k] in generator_of]
     for count in range(4):
         for choice in combinations_with_replacement(at_hand, count):
             if (sum(choice) - amount) % 4 == 0:
                 return [generator_of[turns[k]] for k in choice]
-    if np.count_nonzero(slices) < 2:
+    if np.count_nonzero(slices) == 1:
         return None
     path: list[int] = []
     for depth in np.flatnonzero(slices).tolist():

@@ -5,18 +5,23 @@ from typing import Any
 
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.cube.facelets import is_facelets, letters_in, write_facelets
-from cayley_pallas.graphs.cube.geometry import Turn, turns_of
-from cayley_pallas.graphs.cube.moves import write_path
-from cayley_pallas.graphs.graph import Graph, as_graph, describe
-from cayley_pallas.graphs.notation.paths import check_usual_names, is_usual, read_path
+from cayley_pallas.graphs.cube.geometry import FACES, Turn, turns_of
+from cayley_pallas.graphs.cube.moves import as_held, write_path
+from cayley_pallas.graphs.graph import Graph, as_graph, describe, scrambled
+from cayley_pallas.graphs.notation.paths import check_usual_names, read_path
 from cayley_pallas.graphs.notation.reading import checked_state
 
 
-def cube_notation(graph: Graph, path: Iterable[int | str]) -> str:
-    """A path of a cube, in any form that `apply_path` takes, in the usual notation: "R U2 F'"."""
+def cube_notation(graph: Graph, path: Iterable[int | str], *, after: Any = None) -> str:
+    """A path of a cube, in any form that `apply_path` takes, in the usual notation: "R U2 F'".
+
+    Args:
+        after: A scramble. The moves are then named for the cube as that leaves it held.
+    """
     graph = as_graph(graph)
     check_usual_names(turns := _cube_turns(graph), graph.names)
-    return write_path(turns[move] for move in read_path(graph, path))
+    faces = FACES if after is None else scrambled(graph, graph.central_state, after).algorithm.faces
+    return write_path(as_held(turns[move], faces) for move in read_path(graph, path))
 
 
 def cube_facelets(graph: Graph, state: Any) -> str:
@@ -35,9 +40,7 @@ def _cube_turns(graph: Graph) -> list[Turn]:
     return turns
 
 
-def is_in_usual_notation(graph: Graph, path: str | None, states: Iterable[str | None]) -> bool:
-    """Tells of a cube's texts that have been read whether any was usual moves or facelets."""
-    texts = (letters_in(graph.generators, state, "state") for state in states)
-    if any(is_facelets(graph, text) for text in texts if text):
-        return True
-    return path is not None and is_usual(graph, path)
+def are_facelets(graph: Graph, state: Any) -> bool:
+    """Tells that of a cube's state that has been read."""
+    typed = letters_in(graph.generators, state, "state")
+    return typed is not None and is_facelets(graph, typed)

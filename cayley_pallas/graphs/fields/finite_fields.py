@@ -40,6 +40,8 @@ def field_of_order(order: int, degree: int = 1) -> Field:
 
 def common_field(first: Field, second: Field) -> Field:
     """The smallest field that holds both."""
+    if first == second:
+        return first
     if first.prime != second.prime:
         raise InputError(f"no field holds elements of both {first} and {second}")
     return field_of_order(first.prime, math.lcm(first.degree, second.degree))
@@ -79,6 +81,8 @@ def root_power(field: Field, exponent: int) -> tuple[int, ...]:
 @lru_cache(1 << 16)
 def embedded(element: tuple[int, ...], subfield: Field, field: Field) -> tuple[int, ...]:
     """An element of a subfield, in the basis of the field. Conway polynomials agree on this."""
+    if subfield == field:
+        return element
     step = (field.order - 1) // (subfield.order - 1)
     basis = [root_power(field, step * i) for i in range(subfield.degree)]
     return tuple((np.array(element) @ np.array(basis) % field.prime).tolist())

@@ -23,14 +23,14 @@ ONE_BASED = "looks 1-based, so subtract 1 from every label"
 _NUMBER = re.compile(r"[+-]?\d{1,4000}")
 _LETTER = re.compile(r"[^\W\d_]\w*")
 _RANK = re.compile(r"([a-z])|n([0-9]{1,9})", re.IGNORECASE)  # as Santa 2023 writes labels
-_NESTED = re.compile(r"\A\s*\[\s*\[|Z(?:modpZObj)?\(\s*\d")
-_RESIDUE = re.compile(r"ZmodpZObj\(\s*(\d+)\s*,\s*(\d+)\s*\)")  # GAP's, for primes beyond 2^16
+_NESTED = re.compile(r"\A\s*\[\s*\[|Z(?:mod[pn]ZObj)?\(\s*\d")
+_RESIDUE = re.compile(r"Zmod([pn])ZObj\(\s*(\d+)\s*,\s*(\d+)\s*\)")  # as GAP prints one
 _FIELD_ENTRY = re.compile(r"""["']?((?:-\s*)?(?:\d++\s*\*\s*)?Z\([\d\s^,]*\)(?:\^-?\d+)?)["']?""")
 
 
 def split_state(text: str) -> list[int] | list[str]:
     """The labels of one state, as numbers or as letters."""
-    body = text.strip().strip("[]() ")
+    body = text.strip().strip("[]() ").replace("\u2212", "-")
     words = SEPARATOR.split(body)
     if text.strip().isdecimal() or body.isalpha():
         words = list(body)
@@ -51,7 +51,7 @@ def is_nested(text: str) -> bool:
 
 def nested_lists(text: str) -> Any:
     """Elements of a finite field stay text."""
-    plain = _RESIDUE.sub(r"\1*Z(\2)^0", text)
+    plain = _RESIDUE.sub(lambda m: m[2] if m[1] == "n" else f"{m[2]}*Z({m[3]})^0", text)
     quoted = _FIELD_ENTRY.sub(lambda entry: json.dumps(entry[1]), plain).strip().rstrip(";")
     try:
         return json.loads(quoted if quoted.startswith("[") else f"[{quoted}]")

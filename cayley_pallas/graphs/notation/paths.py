@@ -2,26 +2,25 @@
 
 A path lists moves in the order in which they act on a state, and is written `a.b`. A word lists
 the factors of a product as GAP and SymPy multiply, and is written `b*a`. Each reverses the other.
-Text is read wholly as generators' names, or on a cube wholly as the usual notation, `R U2 F'`.
+Text is read wholly in generators' names, or on a cube wholly in the usual notation, `R U2 F'`.
 """
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from cayley_pallas.errors import InputError
+from cayley_pallas.errors import InputError, blamed_on
 from cayley_pallas.graphs.checks import is_integer, plain_lists
 from cayley_pallas.graphs.cube.geometry import Turn, turns_of
 from cayley_pallas.graphs.cube.moves import MOVE, spelt, usual_turn, write_path
 from cayley_pallas.graphs.definition import Definition
 from cayley_pallas.graphs.fields.row_vectors import is_on_rows
-from cayley_pallas.graphs.notation.brackets import Moves, written_out
+from cayley_pallas.graphs.notation.algorithms import Algorithm, read_algorithm
+from cayley_pallas.graphs.notation.brackets import Moves, without_comments, written_out
 from cayley_pallas.terminal import first_few
 
-_COMMENT = re.compile(r"//.*")
 _DOTTED = re.compile(r"[^\s.]\.|\.[^\s.]")  # A dot on its own is a cuber's pause.
 _SEVERAL_IN_BRACKETS = re.compile(r"\[\s*(?:[udfbrl][^\]\[,:a-zA-Z]*){2,}\]")
 
@@ -72,38 +71,41 @@ def _split(text: str, separator: str, names: Mapping[str, int]) -> list[str]:
     return [part if part in names else part.strip() for part in found]
 
 
+def listed_names(text: str, names: Mapping[str, int]) -> list[str]:
+    return _split(text, r"[,\s]", names)
+
+
 def read_path(graph: Definition, path: Any) -> list[int]:
-    """`path_indices`, which for a cube also takes text with brackets or in the usual notation."""
+    """`path_indices`, which also takes an algorithm."""
+    return algorithm_of(graph, path).path
+
+
+def algorithm_of(graph: Definition, path: Any) -> Algorithm:
     generators, names = graph.generators, graph.names
     if isinstance(path, str) and is_on_rows(graph):
         path = path.replace("*", ".")  # The word `a*b` is the path `a.b`. GAP's names hold neither.
     try:
         named = path_indices(path, graph.index_of)
     except InputError as error:
-        if (turns := turns_of(generators)) is None:
-            raise
+        turns = turns_of(generators)
         if not isinstance(path, str):
-            raise InputError(f"{error}; give usual moves as one text, such as R U2 F'") from None
-        return _algorithm(_COMMENT.sub("", path), turns, graph)
+            hint = "; give usual moves as one text, such as R U2 F'" * bool(turns)
+            raise InputError(f"{error}{hint}") from None
+        if turns:
+            return _on_a_cube(without_comments(path), turns, graph)
+        with blamed_on("path"):
+            return read_algorithm(graph, without_comments(path))
     if isinstance(path, str) and "*" not in path:
         used = {names[index] for index in named}
         if _may_be_usual(path, used) and (turns := turns_of(generators)):
             _check_one_meaning(path, used, turns, names)
-    return named
+    return Algorithm(named)
 
 
 def joined(sign: str, moves: Sequence[str], generators: np.ndarray, names: Sequence[str]) -> str:
     """A path or a word. One name alone gets the sign too, if a cuber would misread it."""
     turns = turns_of(generators) if len(moves) == 1 else None
     return sign.join(moves) + sign * bool(turns and _other_meanings(moves, turns, names))
-
-
-def is_usual(graph: Definition, text: str) -> bool:
-    """Tells of a cube's text that `read_path` takes whether it is in the usual notation."""
-    with suppress(InputError):
-        path_indices(text, graph.index_of)
-        return False
-    return any(move not in graph.index_of for move, _ in _moves_in(text, graph.names))
 
 
 def check_usual_names(turns: Sequence[Turn], names: Sequence[str]) -> None:
@@ -114,13 +116,13 @@ def check_usual_names(turns: Sequence[Turn], names: Sequence[str]) -> None:
         )
 
 
-def _algorithm(text: str, turns: Sequence[Turn], graph: Definition) -> list[int]:
+def _on_a_cube(text: str, turns: Sequence[Turn], graph: Definition) -> Algorithm:
     """A cube's text that is more than a row of names."""
     names, index_of = graph.names, graph.index_of
-    used = dict(moves := _moves_in(text, names))
+    used = dict(moves := _moves_in(text, names, len(turns[0].quarters)))
     if not (usual := [move for move in used if move not in index_of]):
         _check_one_meaning(text, used, turns, names)
-        return spelt(moves, turns, index_of)
+        return Algorithm(spelt(moves, turns, index_of)[0])
     check_usual_names(turns, names)
     if own := [move for move in used if not re.fullmatch(MOVE, move)]:
         raise InputError(
@@ -136,14 +138,19 @@ def _algorithm(text: str, turns: Sequence[Turn], graph: Definition) -> list[int]
         raise InputError(
             f"path: {found[0]!r:.60} may be rotations or wide turns; write [r] [u] or (r u)"
         )
-    return spelt(moves, turns)
+    path, faces = spelt(moves, turns)
+    return Algorithm(path, True, faces)
 
 
-def _moves_in(text: str, names: Sequence[str]) -> Moves:
+def _moves_in(text: str, names: Sequence[str], size: int) -> Moves:
     present = sorted((name for name in names if name in text), key=len, reverse=True)
     choices = "|".join(map(re.escape, present)) or "(?!)"
     try:
-        return written_out(text, rf"(?:{choices})(?![0-9'^_w])|{MOVE}")
+        return written_out(
+            text,
+            rf"(?:{choices})(?![0-9'_w])|{MOVE}|(?:{choices})(?=')",
+            lambda word: re.fullmatch(MOVE, word) and usual_turn(word, size),
+        )
     except InputError as error:
         raise InputError(
             f"path: {error}; a cube takes moves such as R U2 F', or the names of its generators "

@@ -23,10 +23,30 @@ from cayley_pallas.graphs.notation.cycles import (
 
 def in_numbers(graph: Definition, states: Any, name: str) -> Any:
     """One state or several, as a user gives them, with any text read. They are not yet checked."""
+    positions = graph.notation.positions
+    if positions and (read := positions.read(graph, states)) is not None:
+        return read
     if graph.notation.field:
         states = as_states(graph, states, name)
     check_not_cycles(graph, states, name)
-    return _as_numbers(graph, states, name)
+    return _unsigned(graph, _as_numbers(graph, states, name))
+
+
+def _unsigned(graph: Definition, value: Any) -> Any:
+    """Restates signed permutations of 1..n, if the points i and n + i are the sides of one item."""
+    centre, moves = graph.central_state, graph.generators
+    items, is_odd = divmod(len(centre), 2)
+    if graph.modulo is not None or is_odd or not isinstance(value, list | tuple | np.ndarray):
+        return value
+    with suppress(TypeError, IndexError, ValueError):
+        if len(value) == items or len(value[0]) == items:
+            signed = np.asarray(value)
+            are_signed = signed.dtype.kind in "iu" and signed.shape[-1] == items
+            are_signed = are_signed and (np.sort(abs(signed)) == np.arange(1, items + 1)).all()
+            if are_signed and (moves[:, items:] == (moves[:, :items] + items) % len(centre)).all():
+                shown = abs(signed.astype(np.int64)) - 1 + items * (signed < 0)
+                return centre[np.concatenate([shown, (shown + items) % len(centre)], axis=-1)]
+    return value
 
 
 def _as_numbers(graph: Definition, value: Any, name: str) -> Any:

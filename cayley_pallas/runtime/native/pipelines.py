@@ -7,7 +7,7 @@ cache, this is built on Numba's private classes.
 
 from typing import Any
 
-import numba._dynfunc
+import numba._dynfunc  # type: ignore[import-not-found]
 from numba.core import codegen, compiler, typed_passes, untyped_passes
 
 # They are for closures and for arithmetic on whole arrays.

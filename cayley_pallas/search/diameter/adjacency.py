@@ -31,11 +31,7 @@ def move_table(result: Findings) -> np.ndarray:
     """(states, generators) int32, from all the layers. Neighbours get close numbers, for caches."""
     space, stored = result.layers.space.without_tables(), result.layers
     known = keys.sorted_unique(np.hstack([stored.keys_by_depth[depth] for depth in stored]))
-    neighbours, count = Neighbours(space), known.shape[1]
-    table = np.empty((count, neighbours.generators), np.int32)
-    for first in range(0, count, neighbours.chunk):
-        found = keys.find(known, neighbours(known[:, first : first + neighbours.chunk]))
-        table[first : first + neighbours.chunk] = found.reshape(neighbours.generators, -1).T
+    table, count = Neighbours(space).table(known), known.shape[1]
     if table.min() < 0:
         raise SelfCheckError("the self-check failed on all starts: a move leads out of the states")
     every_move = Adjacency(np.arange(count + 1) * table.shape[1], table.ravel())

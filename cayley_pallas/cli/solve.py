@@ -26,7 +26,6 @@ from cayley_pallas.graphs.cube.geometry import turns_of
 from cayley_pallas.graphs.cube.text import are_facelets, cube_notation
 from cayley_pallas.graphs.fields.row_vectors import as_written
 from cayley_pallas.graphs.graph import Graph, describe, on_elements, remark
-from cayley_pallas.graphs.joining import is_outside
 from cayley_pallas.graphs.notation.algorithms import Algorithm
 from cayley_pallas.graphs.notation.labels import is_nested
 from cayley_pallas.graphs.notation.paths import joined, read_path
@@ -38,6 +37,7 @@ from cayley_pallas.solving.arguments import (
     start_and_targets,
 )
 from cayley_pallas.solving.attempt import NO_PATH, Solution
+from cayley_pallas.solving.exact import is_not_in_group
 from cayley_pallas.solving.geodesics import every_shortest_path
 from cayley_pallas.submissions.solver import Scramble, Solver, shaped_ends
 from cayley_pallas.terminal import counted, printable
@@ -224,7 +224,7 @@ def solve_element(options: argparse.Namespace) -> int:
         scramble = Scramble(lambda: graph, *ends)
         solver = solver_from_arguments(options, [scramble])
         with solver.beforehand(graph):
-            is_inside = not is_outside(graph, element)
+            is_inside = not is_not_in_group(scramble.query, element)
         if options.all and is_inside:
             return _report_all(options, scramble, solver, partial(_as_word, graph))
         answer = solver.solve(scramble) if is_inside else _outside(base)

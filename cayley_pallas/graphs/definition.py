@@ -14,7 +14,7 @@ import numpy as np
 AnyGraph = TypeVar("AnyGraph", bound="Definition")
 
 
-class Positions(Protocol):
+class PositionReader(Protocol):
     """The states of a puzzle's file, as its own programs write them."""
 
     def read(self, graph: "Definition", value: Any) -> np.ndarray | None:
@@ -36,7 +36,7 @@ class Notation:
     # These only serve to read what users type, and are not stored. They are its file's rotations
     # and aliases, its file's pieces, and the graph that it was restricted from.
     others: dict[str, np.ndarray] = dataclasses.field(default_factory=dict, compare=False)
-    positions: Positions | None = dataclasses.field(default=None, compare=False)
+    positions: PositionReader | None = dataclasses.field(default=None, compare=False)
     whole: "Definition | None" = dataclasses.field(default=None, compare=False)
 
 

@@ -103,18 +103,26 @@ def _without_repeats(keys: np.ndarray) -> np.ndarray:
 
 def find(layer: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The index of each of (words, count) keys in a sorted layer, or -1."""
-    found = np.full(keys.shape[1], -1, np.int64)
     if not layer.size:
-        return found
-    pending, index = np.arange(len(found)), _ranks(layer[0], keys[0])
+        return np.full(keys.shape[1], -1, np.int64)
+    found, further = _look_at(layer, index := _ranks(layer[0], keys[0]), keys)
     # Few keys share a first word, so walking through those that do is quick.
+    pending, step = np.flatnonzero(further), 1
     while pending.size:
-        same = layer[:, np.minimum(index, layer.shape[1] - 1)] == keys
-        equal = same.all(axis=0)
-        found[pending[equal]] = index[equal]
-        further = same[0] & ~equal & (index + 1 < layer.shape[1])
-        pending, index, keys = pending[further], index[further] + 1, keys[:, further]
+        found[pending], further = _look_at(layer, index[pending] + step, keys[:, pending])
+        pending, step = pending[further], step + 1
     return found
+
+
+def _look_at(
+    layer: np.ndarray, index: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The index of each key that is there, or -1; and which may come later."""
+    clipped = np.minimum(index, layer.shape[1] - 1)
+    # `take` is quicker, but would first copy a layer that is not contiguous.
+    same = (layer.take(clipped, axis=1) if layer.flags.c_contiguous else layer[:, clipped]) == keys
+    equal = same.all(axis=0)
+    return np.where(equal, index, -1), same[0] & ~equal & (index + 1 < layer.shape[1])
 
 
 def _ranks(plane: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.graph import apply_generator
 from cayley_pallas.graphs.space import Neighbours, SearchSpace
 from cayley_pallas.groups.permutations import row_chunks
+from cayley_pallas.runtime.native import rent
 from cayley_pallas.runtime.resources import budget_for
 from cayley_pallas.search.findings import Findings
 from cayley_pallas.search.recorder import Limits
@@ -52,7 +53,8 @@ def _keys(result: Findings) -> np.ndarray:
     layers = result.layers
     if len(layers) <= result.depth:
         used = {step["engine"] for step in result.metrics.get("layers", ())}
-        engine = "xla" if used == {"xla"} else "cpu"  # Whoever names xla may have turned Numba off.
+        engine = "auto" if rent.can_pay(0) else "cpu"
+        engine = "xla" if used == {"xla"} else engine  # Whoever names it may have turned Numba off.
         limits = Limits(result.depth, None)
         layers = search(result.graph, layers[0], limits, "sorted", engine).layers
     return np.hstack([layers.keys_by_depth[depth] for depth in layers])

@@ -12,13 +12,16 @@ from typing import Generic
 
 from cayley_pallas.errors import InputError, NoBitmapError, WrongTotalError
 from cayley_pallas.graphs.classes.bases import BaseSpace
+from cayley_pallas.graphs.counting import most_states
 from cayley_pallas.graphs.graph import Graph
 from cayley_pallas.graphs.setups import Setup, batches, setups_of
-from cayley_pallas.graphs.space import LayerKeys
+from cayley_pallas.graphs.space import LayerKeys, search_space
 from cayley_pallas.methods.classes.layer import ClassLayer, Unfolder
 from cayley_pallas.methods.sorted.costs import CostModel, StepSize
+from cayley_pallas.methods.sorted.uncompiled import UncompiledEngine
 from cayley_pallas.runtime.chooser import Choice, Chooser
 from cayley_pallas.runtime.failures import is_out_of_memory
+from cayley_pallas.runtime.native import rent
 from cayley_pallas.runtime.resources import ASKED_FOR, Resources, budget_for
 from cayley_pallas.runtime.timing import CompileTotals, Stopwatch, annotation
 from cayley_pallas.search.driver import start_search
@@ -35,6 +38,7 @@ from cayley_pallas.sets.keys.spiller import Spiller
 
 _logger = logging.getLogger(__name__)
 _ON_ONE_CORE = "a small graph is quickest on one core"
+_SECONDS_FOR_A_SEARCH = 0.02  # however small, unless it is in a batch
 _SAMPLE = 16  # graphs
 
 
@@ -62,9 +66,21 @@ class ManySearches(Generic[Result]):
         self.results: dict[int, Result] = {}
 
     def run(self, engine: str) -> None:
-        if self._method != "bitmap":
+        if self._method != "bitmap" and not (engine == "auto" and self._rents()):
             self.in_batches(engine)
         self.one_by_one(engine)
+
+    def _rents(self) -> bool:
+        """Whether NumPy would be done with them all before the code for a batch had loaded."""
+        seconds = overhead = _SECONDS_FOR_A_SEARCH * len(self._graphs)
+        for graph in self._graphs:
+            if not rent.can_pay(seconds) or not (states := most_states(graph, graph.central_state)):
+                return False
+            engine = UncompiledEngine(search_space(graph, graph.central_state[None]), 0)
+            seconds += engine.seconds(min(states, 1 << 62) * len(graph.names))
+        if can_pay := rent.can_pay(seconds):
+            rent.pay(overhead)
+        return can_pay
 
     def in_batches(self, engine: str) -> None:
         chooser = Chooser(Resources(engine), has_kernel=False)

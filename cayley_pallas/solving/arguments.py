@@ -22,7 +22,12 @@ from cayley_pallas.graphs.notation.labels import (
     split_state,
     with_own_letters,
 )
-from cayley_pallas.graphs.notation.reading import checked_state, checked_states, in_numbers
+from cayley_pallas.graphs.notation.reading import (
+    checked_state,
+    checked_states,
+    from_positions,
+    in_numbers,
+)
 
 
 def one_state(graph: Graph, value: Any, name: str) -> np.ndarray:
@@ -33,6 +38,7 @@ def one_state(graph: Graph, value: Any, name: str) -> np.ndarray:
 
 def endpoints(graph: Graph, start: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
     """Checks the two ends of a path. The default target is the central state."""
+    start, target = from_positions(graph, start), from_positions(graph, target)
     if (made := made_by_moves(graph, target, start)) is not None:
         target = made
     begin, end = read_ends(graph, start, target, ("start", "target"), one_state)
@@ -60,7 +66,7 @@ def read_ends(
 
 def made_by_moves(graph: Graph, target: Any, start: Any = None) -> np.ndarray | None:
     """What a target that is an algorithm makes of the central state. None for any other."""
-    if not isinstance(target, str) or not target.strip() or (is_nested(target) and graph.modulo):
+    if not isinstance(target, str) or not target.strip():
         return None
     words: list[Any] = []
     with suppress(InputError):
@@ -70,7 +76,7 @@ def made_by_moves(graph: Graph, target: Any, start: Any = None) -> np.ndarray | 
     try:
         state = scrambled(graph, graph.central_state, target).state
     except InputError as error:
-        if _reads_as_a_state(graph, target) or len(words) == graph.central_state.size:
+        if is_nested(target) or len(words) == graph.central_state.size:
             return None
         cause = str(error).removeprefix("path: ")
         raise InputError(
@@ -101,14 +107,9 @@ def _nearly_fills(graph: Graph, words: list[str], start: Any) -> bool:
     return False
 
 
-def _reads_as_a_state(graph: Graph, text: str) -> bool:
-    """In a form that is no plain list of labels."""
-    positions = graph.notation.positions
-    return is_nested(text) or bool(positions and positions.read(graph, text) is not None)
-
-
 def start_and_targets(graph: Graph, start: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
     """As `endpoints`, but the target may be a list of states, and comes as a batch."""
+    start, target = from_positions(graph, start), from_positions(graph, target)
     if (several := _several(graph, start, target)) is None:
         begin, end = endpoints(graph, start, target)
         return begin, end[None]
@@ -131,8 +132,6 @@ def start_and_targets(graph: Graph, start: Any, target: Any) -> tuple[np.ndarray
 
 def _several(graph: Graph, start: Any, target: Any) -> Any:
     """The states of a target that lists them, with any moves made. None if it is one."""
-    if positions := graph.notation.positions:
-        target = target if (read := positions.read(graph, target)) is None else read
     if not isinstance(target, list | tuple | np.ndarray) or getattr(target, "ndim", 1) == 0:
         return None
     if _is_state(graph, target):
@@ -140,6 +139,7 @@ def _several(graph: Graph, start: Any, target: Any) -> Any:
     if are_letters(target) and _nearly_fills(graph, list(target), start) and len(target[0]) == 1:
         return None
     if not isinstance(target, np.ndarray):
+        target = [from_positions(graph, each) for each in target]
         made = [made_by_moves(graph, each, start) for each in target]
         target = [each if new is None else new for each, new in zip(target, made, strict=True)]
     return target if len(target) and _is_state(graph, target[0]) else None
@@ -155,7 +155,7 @@ def _is_state(graph: Graph, value: Any) -> bool:
 
 def scramble_and_targets(graph: Graph, scramble: Any, target: Any) -> tuple[Scrambled, np.ndarray]:
     """It starts from the first target, or from the central state if that target is moves."""
-    first = target
+    first = target = from_positions(graph, target)
     if (several := _several(graph, None, target)) is not None:
         first = target[0] if isinstance(target, list | tuple) else several[0]
     is_central = first is None or made_by_moves(graph, first) is not None
@@ -203,7 +203,7 @@ class UserBound:
 
 def _reading_letters_of(graph: Graph, target: Any, name: str = "target") -> Graph:
     """A target in letters that the graph does not know defines them, as a central state does."""
-    if (isinstance(target, str) and _reads_as_a_state(graph, target)) or not letters_of(target):
+    if not letters_of(target):
         return graph
     is_cube = graph.modulo is None and letters_in(graph.generators, target, name)
     try:

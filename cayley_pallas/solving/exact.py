@@ -17,7 +17,7 @@ import numpy as np
 
 from cayley_pallas.errors import CayleyPallasError, EntryOverflowError, InputError, check_choice
 from cayley_pallas.graphs.checks import count_or_none
-from cayley_pallas.graphs.joining import can_join, may_join
+from cayley_pallas.graphs.joining import can_join, is_outside, may_join
 from cayley_pallas.runtime import allowance, keeping
 from cayley_pallas.runtime.allowance import TIME, LimitReached
 from cayley_pallas.runtime.progress import Show
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from cayley_pallas.solving.ida.search import IdaStar
 
 _CHEAP_WORDS = 1 << 23  # of keys. A meeting that ends within these has no need of anything else.
+_FEW_ENTRIES, _FEW_LABELS = 1 << 12, 1 << 20  # of the generators, and of the states of a first look
 _OVERFLOW = "the limit of 64 bits for the entries of a matrix"
 _SHORT_STEP = 0.01  # seconds. Such a step is taken for as long as there is any time.
 
@@ -288,6 +289,16 @@ class ExactSearch:
         )
         error.lower_bound, error._limit = self.lower_bound, limit
         return error
+
+
+def is_not_in_group(query: Query, element: np.ndarray) -> bool:
+    """True proves it, for the query that asks for its word. A short word needs no chain."""
+    generators = query.graph.generators
+    if generators.size <= _FEW_ENTRIES:
+        options = ExactOptions(allowance.room(), _FEW_LABELS // query.start.size)
+        with suppress(SearchLimitError):
+            return ExactSearch(query, options, lambda _: None).run(Deadline(None), None) is None
+    return is_outside(query.graph, element)
 
 
 class _NoPath(Exception):

@@ -6,13 +6,12 @@ from typing import Any
 from cayley_pallas.graphs.checks import count_or_none, whole_number
 from cayley_pallas.graphs.fields.row_vectors import as_written
 from cayley_pallas.graphs.graph import Graph, as_graph, on_elements
-from cayley_pallas.graphs.joining import is_outside
 from cayley_pallas.graphs.notation.reading import checked_element
 from cayley_pallas.runtime.allowance import limited, share, with_grace
 from cayley_pallas.runtime.progress import status_line
 from cayley_pallas.runtime.timing import Deadline
 from cayley_pallas.solving.arguments import checked_seconds, start_and_targets
-from cayley_pallas.solving.exact import ExactSearch, checked_options
+from cayley_pallas.solving.exact import ExactSearch, checked_options, is_not_in_group
 from cayley_pallas.solving.geodesics import every_shortest_path
 from cayley_pallas.solving.query import Query
 
@@ -142,9 +141,11 @@ def word(
         limited(graph.generators, with_grace(seconds), options.memory_limit),
         status_line(progress, graph.title) as set_status,
     ):
-        with share(0.5):
-            if wanted is None or is_outside(graph, wanted):
-                return None
+        if wanted is None:
+            return None
         query = Query(graph, graph.central_state, wanted[None])
+        with share(0.5):
+            if is_not_in_group(query, wanted):
+                return None
         path = ExactSearch(query, options, set_status).run(deadline, max_length)
     return None if path is None else [graph.names[move] for move in reversed(path)]

@@ -126,11 +126,12 @@ def test_a_summary(run, tmp_path):
     ]
     assert output.err.startswith("cayley-pallas: note: skipped n=2") and output.err.count("\n") == 1
     assert (tmp_path / "rows.csv").read_text() == run("bfs lrx 3,4 --summary --csv").out
-    assert json.loads(run("bfs lrx 3,4 --summary --json").out) == cp.sweep(lrx, n=[3, 4])
+    rows = [row for row in cp.sweep(lrx, n=[3, 4]) if row.pop("layer_sizes")]
+    assert json.loads(run("bfs lrx 3,4 --summary --json").out) == rows
     (row,) = json.loads(run("bfs conjugacy_classes 3 {(2,1):None} --summary --json").out)
     assert (row["classes"], row["states"]) == ("{(2, 1): None}", 6)
     lines = run("bfs rubik_cube 2 QTM,HTM --max-diameter 1 --summary --csv").out.splitlines()
-    assert lines[1:] == ["2,QTM,,,,,,max_diameter,1", "2,HTM,,,,,,max_diameter,1"]
+    assert lines[1:] == ["2,QTM,,,,,,max_diameter,1,13", "2,HTM,,,,,,max_diameter,1,19"]
 
 
 def test_all_starts(run):

@@ -195,7 +195,7 @@ def test_changes_that_are_understood(statements, cycles):
         ("", "[gens][1][1] := b;"),
         ("gens;", "Remove(last);"),
         ("h := [[gens]];", "Sort(h[1][1]);"),
-        ("r := rec(g := gens);", "Add(r.g, b);"),
+        ("r := rec(g := gens);", "Remove(r.g);"),
         ("r := rec(g := gens);", "r.g[1] := b;"),
         ("for h in [gens] do od;", "Add(h, b);"),
         ("f := function(l) l[1] := b; end;", "f(gens);"),

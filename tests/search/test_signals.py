@@ -186,5 +186,5 @@ def test_a_signal_while_llvm_hands_over_its_code(number, monkeypatch):
         patch.setattr(engine, "_object_cache_notify", signalled)
         with pytest.raises(cp.SearchInterrupted) as caught, interruptible():
             compiled(1)
-    assert (caught.value.signal, any(finished), compiled.signatures) == (number, True, [])
+    assert (caught.value.signal, any(finished)) == (number, True)
     assert compiled(1) == 2

@@ -16,6 +16,7 @@ def column(rows, name):
 def test_a_row_for_each_graph():
     rows = cp.sweep(lrx, n=np.arange(3, 5))
     assert json.loads(json.dumps(rows)) == cp.sweep("LRX", n=(3, 4))
+    assert rows[0].pop("layer_sizes") == [1, 3, 2]
     assert " ".join(rows[0]) == "n states eccentricity diameter antipodes mean variance depth"
     assert [*rows[0].values()] == [3, 6, 2, 2, 2, 7 / 6, 17 / 36, 2]
     assert rows[1]["diameter"] == 6
@@ -75,7 +76,7 @@ def test_each_row_has_its_own_diameter_or_none():
 def test_a_partial_search_has_no_counts():
     rows = cp.sweep(lrx, n=[3, 6], max_diameter=4)
     assert column(rows, "stop_reason") == ["completed", "max_diameter"]
-    assert [*rows[1].values()] == [6, *[None] * 6, "max_diameter", 4]
+    assert [*rows[1].values()] == [6, *[None] * 6, "max_diameter", 4, 41, [1, 3, 6, 11, 20]]
 
 
 @pytest.mark.parametrize(

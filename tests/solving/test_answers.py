@@ -176,7 +176,7 @@ def test_slow_ida_star_does_not_cost_a_path_that_a_meeting_finds(monkeypatch):
         ({}, "either a state or a scramble"),
         ({"state": range(5), "scramble": "L"}, "either a state or a scramble"),
         ({"scramble": "L.Q"}, "'Q'"),
-        ({"state": range(5), "target": ["01234", "10234"]}, "one target"),
+        ({"state": range(5), "target": ["01234", "1023"]}, "length 4"),
         ({"state": range(4)}, "has length 4"),
         ({"state": range(5), "time_limit": True}, "time_limit"),
         ({"state": range(5), "predictor": 3}, "predictor"),

@@ -17,7 +17,7 @@ from cayley_pallas.errors import InputError, blamed_on
 from cayley_pallas.files.problem import Problem
 from cayley_pallas.graphs import checks
 from cayley_pallas.graphs.checks import MAX_ENTRIES, check_size
-from cayley_pallas.graphs.definition import Positions, derived
+from cayley_pallas.graphs.definition import PositionReader, derived
 from cayley_pallas.graphs.graph import Graph, with_notation
 from cayley_pallas.graphs.notation.brackets import MAX_MOVES, Moves
 from cayley_pallas.graphs.powers import readings
@@ -104,7 +104,7 @@ class PuzzleDefinition:
                 parts.append(_labels(orbit, _like(position.get(name, solved), solved)))
         return np.unique_inverse(np.concatenate(parts)).inverse_indices
 
-    def problem(self, positions: Positions) -> Problem:
+    def problem(self, positions: PositionReader) -> Problem:
         """The graph of all its moves, but rotations and aliases, which only help to define them."""
         defined = [*self.moves, *self.derived]
         check_size(len(defined), self.points)

@@ -23,13 +23,17 @@ from cayley_pallas.graphs.notation.cycles import (
 
 def in_numbers(graph: Definition, states: Any, name: str) -> Any:
     """One state or several, as a user gives them, with any text read. They are not yet checked."""
-    positions = graph.notation.positions
-    if positions and (read := positions.read(graph, states)) is not None:
-        return read
+    states = from_positions(graph, states)
     if graph.notation.field:
         states = as_states(graph, states, name)
     check_not_cycles(graph, states, name)
     return _unsigned(graph, _as_numbers(graph, states, name))
+
+
+def from_positions(graph: Definition, value: Any) -> Any:
+    """The labels of states that are written as the graph's puzzle file has them. Others stay."""
+    puzzle = graph.notation.positions
+    return value if puzzle is None or (read := puzzle.read(graph, value)) is None else read
 
 
 def _unsigned(graph: Definition, value: Any) -> Any:

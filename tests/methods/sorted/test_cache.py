@@ -202,7 +202,7 @@ def test_without_an_accelerator_auto_never_loads_jax():
     kept = {name: value for name, value in os.environ.items() if name.endswith("CACHE_DIR")}
     metrics, _ = search_in_new_process("auto", JAX_PLATFORMS="", **kept)
     assert not metrics["jax"]
-    assert metrics["layers"][0]["reason"] == "no accelerator was found"
+    assert metrics["layers"][0]["engine"] == "cpu"
 
 
 @pytest.fixture

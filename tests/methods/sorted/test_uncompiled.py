@@ -58,10 +58,13 @@ def test_first_answers_load_no_compiler(tmp_path):
     ]
     code = f"""
 import sys
+import cayley_pallas as cp
 from cayley_pallas.cli.main import main
 for command in {commands}:
     assert main(command) == 0 and not {{"numba", "jax"}} & set(sys.modules), command
+results = cp.bfs_many([cp.families.lrx(4), cp.families.lx(5)])
+assert [each.num_states for each in results] == [24, 120] and "numba" not in sys.modules
 """
-    environment = {**os.environ, "CAYLEY_PALLAS_CACHE": str(tmp_path)}
+    environment = {**os.environ, "CAYLEY_PALLAS_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()

@@ -253,7 +253,7 @@ def test_a_users_bound_sees_its_own_labels_and_prunes(small_batches, monkeypatch
         ({"time_limit": float("nan")}, "time_limit"),
         ({"memory_limit": "lots"}, "memory_limit"),
         ({"wildcards": -1}, "wildcards"),
-        ({"target": [[0, 1, 2, 3, 4], [0, 1]]}, "ragged"),
+        ({"target": [[0, 1, 2, 3, 4], [0, 1]]}, "length 2"),
     ],
 )
 def test_bad_arguments(options, message):

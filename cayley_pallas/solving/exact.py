@@ -58,6 +58,7 @@ class ExactOptions:
     max_states: int | None = None
     bounds: tuple[UserBound, ...] = ()
     engine: str = "auto"
+    cheap_words: int = _CHEAP_WORDS
 
 
 def checked_options(
@@ -219,7 +220,7 @@ class ExactSearch:
 
     def _turns_away(self, meeting: Meeting, states: int, must: bool, deadline: Deadline) -> bool:
         """Before a step to this many states: whether IDA*, or a new meeting, comes instead."""
-        if not must and states * meeting.forward.space.words <= _CHEAP_WORDS:
+        if not must and states * meeting.forward.space.words <= self._options.cheap_words:
             return False
         options, most_states = self._options, meeting.states_within(allowance.room())
         with allowance.holding(self.nbytes):

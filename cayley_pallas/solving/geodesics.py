@@ -15,14 +15,16 @@ from cayley_pallas.errors import EntryOverflowError
 from cayley_pallas.graphs.graph import apply_generator
 from cayley_pallas.graphs.inverses import has_inverses
 from cayley_pallas.graphs.space import Neighbours
+from cayley_pallas.groups.pieces import label_pieces
 from cayley_pallas.runtime.allowance import LimitReached, limited, with_grace
 from cayley_pallas.runtime.progress import status_line
-from cayley_pallas.runtime.timing import Deadline
+from cayley_pallas.runtime.timing import Deadline, import_as_compiling
 from cayley_pallas.solving.exact import ExactOptions, ExactSearch, SearchLimitError
 from cayley_pallas.solving.meeting import Meeting
 from cayley_pallas.solving.query import Query
 from cayley_pallas.solving.tracing import check_replay, edges_into
 
+_CHEAP_WORDS_OF_MANY = 1 << 16  # A neighbour's search turns to the heuristics sooner.
 _Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # Where each parent's begin; moves; children.
 _Search = Callable[[Query, int | None], tuple[list[int] | None, Meeting | None]]
 
@@ -36,10 +38,11 @@ def every_shortest_path(
 ) -> Iterator[list[int]]:
     """The limits hold for each path, and not while the caller has it."""
     graph, deadline = query.graph, Deadline(seconds)
+    hasty = replace(options, cheap_words=_CHEAP_WORDS_OF_MANY)
 
-    def search(query: Query, most: int | None) -> tuple[list[int] | None, Meeting | None]:
+    def search(each: Query, most: int | None) -> tuple[list[int] | None, Meeting | None]:
         with status_line(progress, graph.title) as set_status:
-            exact = ExactSearch(query, options, set_status)
+            exact = ExactSearch(each, options if each is query else hasty, set_status)
             path = exact.run(deadline, most)
         return path, exact.meeting_at(len(path)) if path else None
 
@@ -67,7 +70,7 @@ def _paths(query: Query, search: _Search, max_length: int | None) -> Iterator[li
     if first is None:
         return
     yield list(first)
-    too_far: set[tuple[bytes, int]] = set()
+    too_far, hopeful = set[tuple[bytes, int]](), None
     pending: list[tuple[list[int], np.ndarray]] = [([], query.start)]
     while pending:
         path, state = pending.pop()
@@ -83,9 +86,30 @@ def _paths(query: Query, search: _Search, max_length: int | None) -> Iterator[li
             whole = (path + rest for rest in (_through(meeting) if meeting else [[]]))
             yield from (each for each in whole if each != first)
         else:
-            for move in reversed(range(len(query.graph.names))):
-                pending.append(([*path, move], apply_generator(query.graph, move, state[None])[0]))
+            moves = range(len(query.graph.names))
+            states = np.concatenate([apply_generator(query.graph, m, state[None]) for m in moves])
+            hopeful = hopeful or _by_breakpoints(query)
+            pending += [([*path, move], states[move]) for move in hopeful(states, left - 1)[::-1]]
         meeting = None
+
+
+def _by_breakpoints(query: Query) -> Callable[[np.ndarray, int], list[int]]:
+    """Which of a batch of states may be within so many moves. It spares most of them a search."""
+    import_as_compiling("cayley_pallas.solving.ida.structure")
+    from cayley_pallas.solving.ida.structure import structure_of
+
+    if (structure := structure_of(query.graph)) is None or query.ends is None:
+        return lambda states, _: list(range(len(states)))
+    labelling = label_pieces(structure.generators, structure.pieces, query.ends)
+    bounds = structure.breakpoints(query, labelling)
+
+    def hopeful(states: np.ndarray, moves: int) -> list[int]:
+        labels, kept = labelling.of(states), structure.forwards.staying(len(states))
+        for bound in bounds:
+            kept = bound.keep(labels, kept, moves) if kept.size else kept
+        return (kept >> 32).tolist()
+
+    return hopeful
 
 
 def _is_within(query: Query, moves: int, search: _Search) -> tuple[bool, Meeting | None]:

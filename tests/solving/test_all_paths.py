@@ -35,6 +35,8 @@ def enumerated(graph, start, targets, wildcards):
     [
         (cp.families.coxeter(4), [3, 2, 1, 0], [range(4)], 0),
         (cp.families.pancake(5), [0, 2, 4, 1, 3], [range(5), [4, 2, 3, 0, 1]], 0),
+        (cp.families.pancake(6), [1, 0, 3, 2, 5, 4], [range(6)], 0),
+        (cp.families.pancake(6), [1, 0, 3, 2, 5, 4], [range(6)], 2),
         (cp.families.lx(5), [3, 4, 2, 1, 0], [range(5)], 0),
         (LRX, [1, 0, 1, 0, 2, 2], [[0, 0, 1, 1, 2, 2]], 0),
         (LRX, [5, 3, 1, 4, 2, 0], [range(6)], 2),

@@ -12,7 +12,7 @@ import heapq
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -49,13 +49,23 @@ class Automaton:
 
     def words(self, length: int) -> float:
         """How many words of this length it accepts."""
-        nodes, moves = np.nonzero(self.transitions >= 0)
-        targets = self.transitions[nodes, moves]
-        ends: np.ndarray = np.zeros(len(self.transitions))
-        ends[0] = 1
-        for _ in range(length):
-            ends = np.bincount(targets, ends[nodes], len(ends))
-        return float(ends.sum())
+        return self._words(length)
+
+    @cached_property
+    def _words(self) -> Callable[[int], float]:
+        transitions = self.transitions
+
+        @cache
+        def words(length: int) -> float:
+            nodes, moves = np.nonzero(transitions >= 0)
+            targets = transitions[nodes, moves]
+            ends: np.ndarray = np.zeros(len(transitions))
+            ends[0] = 1
+            for _ in range(length):
+                ends = np.bincount(targets, ends[nodes], len(ends))
+            return float(ends.sum())
+
+        return words
 
     @cached_property
     def branching(self) -> float:

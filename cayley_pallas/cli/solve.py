@@ -1,15 +1,12 @@
 """`cayley-pallas solve`: finds a path for a state, a group element, or a file of states."""
 
 import argparse
-import json
-import sys
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from cayley_pallas.cli.answers import Unsolved, as_path, as_word, report, report_all
 from cayley_pallas.cli.flags import add_first_argument, add_name_to_write, given, refuse_flags
 from cayley_pallas.cli.graph_arguments import (
     add_graph_arguments,
@@ -20,30 +17,27 @@ from cayley_pallas.cli.graph_arguments import (
 )
 from cayley_pallas.cli.solver_arguments import add_solver_arguments, solver_from_arguments
 from cayley_pallas.cli.submissions import add_puzzle_arguments, solve_file
-from cayley_pallas.errors import CayleyPallasError, InputError
+from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.cube.geometry import turns_of
 from cayley_pallas.graphs.cube.text import are_facelets, cube_notation
 from cayley_pallas.graphs.fields.row_vectors import as_written
-from cayley_pallas.graphs.graph import Graph, describe, on_elements, remark
+from cayley_pallas.graphs.graph import Graph, on_elements
 from cayley_pallas.graphs.notation.algorithms import Algorithm
 from cayley_pallas.graphs.notation.labels import is_nested
-from cayley_pallas.graphs.notation.paths import joined, read_path
 from cayley_pallas.graphs.notation.reading import check_not_cycles, checked_element
-from cayley_pallas.solving.arguments import (
+from cayley_pallas.solving.attempt import Solution
+from cayley_pallas.solving.ends import (
     in_any_orientation,
     made_by_moves,
     scramble_and_targets,
     start_and_targets,
 )
-from cayley_pallas.solving.attempt import NO_PATH, Solution
 from cayley_pallas.solving.exact import is_not_in_group
-from cayley_pallas.solving.geodesics import every_shortest_path
-from cayley_pallas.submissions.solver import Scramble, Solver, shaped_ends
-from cayley_pallas.terminal import counted, printable
+from cayley_pallas.submissions.solver import Scramble, shaped_ends
+from cayley_pallas.terminal import printable
 
 _ENDS = "--target", "--target"
-_Write = Callable[[list[str] | None], tuple[str, dict[str, Any]]]
 # The options that mean nothing with each kind of task.
 _MEANINGLESS = {
     "state": ("first", "ids", "output", "merge"),
@@ -142,7 +136,7 @@ def solve_state(options: argparse.Namespace) -> int:
             print(printable(f"{name}:"), flush=True)
         try:
             status |= _solve_one(options, graph, state)
-        except _Unsolved as error:
+        except Unsolved as error:
             print(printable(str(error)))
             status = 1
     return status
@@ -169,11 +163,11 @@ def _solve_one(options: argparse.Namespace, graph: Graph, state: Any) -> int:
     if turns_of(graph.generators):
         states = [each for each in (state, *given) if not isinstance(each, str)]
         is_usual |= bool(options.usual_notation) or any(are_facelets(graph, s) for s in states)
-    write = partial(_written, graph, algorithm._replace(is_usual=is_usual), options.scramble)
+    write = partial(as_path, graph, algorithm._replace(is_usual=is_usual), options.scramble)
     if options.all:
-        return _report_all(options, scramble, solver, write)
+        return report_all(options, scramble, solver, write)
     answer = solver.solve(scramble, undo=undo)
-    return _report(options, graph, answer, *write(answer.moves))
+    return report(options, graph, answer, *write(answer.moves))
 
 
 def _targets(graph: Graph, text: str, start: Any) -> list[Any]:
@@ -184,26 +178,6 @@ def _targets(graph: Graph, text: str, start: Any) -> list[Any]:
             return [text]
     states = [state for _, state in typed_states(graph, text, "--target")]
     return states if graph.modulo is None else [shaped_ends(graph, s, s, _ENDS)[1] for s in states]
-
-
-def _written(
-    graph: Graph, algorithm: Algorithm, scramble: str | None, moves: list[str] | None
-) -> tuple[str, dict[str, Any]]:
-    """A path as printed, for the puzzle as a scramble leaves it; and its fields in the JSON."""
-    text = joined(".", moves or (), graph.generators, graph.names)
-    if algorithm.back and moves:
-        return " ".join([algorithm.back, *moves]), {"moves": moves, "rotation": algorithm.back}
-    if turns_of(graph.generators) is None:
-        return text, {"moves": moves}
-    usual = None
-    if moves is not None:
-        with suppress(InputError):  # A file's cube may have its own U, or no R without L.
-            read_path(graph, written := cube_notation(graph, moves))
-            usual = cube_notation(graph, moves, after=scramble) if algorithm.is_rotated else written
-    return (usual or text) if algorithm.is_usual else text, {
-        "moves": moves,
-        "usual_notation": usual,
-    }
 
 
 def solve_element(options: argparse.Namespace) -> int:
@@ -226,72 +200,17 @@ def solve_element(options: argparse.Namespace) -> int:
         with solver.beforehand(graph):
             is_inside = not is_not_in_group(scramble.query, element)
         if options.all and is_inside:
-            return _report_all(options, scramble, solver, partial(_as_word, graph))
+            return report_all(options, scramble, solver, partial(as_word, graph))
         answer = solver.solve(scramble) if is_inside else _outside(base)
         if answer.lower_bound is None:
             answer = _outside(base)
-    word, fields = _as_word(graph, answer.moves)
+    word, fields = as_word(graph, answer.moves)
     product = f"{facts['element']}{base}"
     if graph.notation.field and is_nested(options.element):  # Blocks and points would say less.
         product = "".join(options.element.split()) + ", up to a scalar" * (not is_matrix)
     ending = f"; from left to right, their product is {product}"
-    return _report(options, graph, answer, word, facts | fields, ending)
+    return report(options, graph, answer, word, facts | fields, ending)
 
 
 def _outside(ending: str) -> Solution:
     return Solution(None, f"the element is not in the group{ending}", lower_bound=None)
-
-
-def _as_word(graph: Graph, moves: list[str] | None) -> tuple[str, dict[str, Any]]:
-    word = None if moves is None else moves[::-1]
-    return joined("*", word or (), graph.generators, graph.names), {"moves": moves, "word": word}
-
-
-class _Unsolved(CayleyPallasError):
-    pass
-
-
-def _remark_on(graph: Graph) -> None:
-    if remark(graph):
-        print(printable(f"Note: {describe(graph)} ({remark(graph)})."), file=sys.stderr)
-
-
-def _report_all(
-    options: argparse.Namespace, scramble: Scramble, solver: Solver, write: _Write
-) -> int:
-    """Each path is printed as it is found. JSON has a line for each."""
-    _remark_on(graph := scramble.graph)
-    count, limits = 0, solver.options
-    for path in every_shortest_path(scramble.query, limits.exact, limits.seconds):
-        text, facts = write([graph.names[move] for move in path])
-        print(json.dumps({"path": path, **facts}) if options.json else printable(text), flush=True)
-        count += 1
-    if not count:
-        raise _Unsolved(NO_PATH + scramble.hint())
-    if not options.json:
-        print(f"{counted(count, 'path')} of {counted(len(path), 'move')} (all that are shortest)")
-    return 0
-
-
-def _report(
-    options: argparse.Namespace,
-    graph: Graph,
-    answer: Solution,
-    text: str,
-    facts: dict[str, Any],
-    ending: str = "",
-) -> int:
-    found = answer.path is not None
-    _remark_on(graph)
-    if options.json:
-        verdict = {
-            "shortest": answer.shortest,
-            "note": answer.note,
-            "lower_bound": answer.lower_bound,
-        }
-        print(json.dumps({"found": found, "path": answer.path, **facts, **verdict}))
-    elif answer.path is None:
-        raise _Unsolved(answer.note)
-    else:
-        print(printable(text), f"{answer}{ending}", sep="\n")
-    return int(not found)

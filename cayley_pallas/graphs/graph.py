@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from cayley_pallas.graphs.fields import row_vectors
 from cayley_pallas.graphs.fields.field_matrices import as_state, over_field
 from cayley_pallas.graphs.inverses import MoveIndex, each_inverse, inverse_indices
 from cayley_pallas.graphs.notation import labels
-from cayley_pallas.graphs.notation.algorithms import Algorithm
 from cayley_pallas.graphs.notation.cycles import (
     cycle_text,
     cycles_of,
@@ -26,7 +24,6 @@ from cayley_pallas.graphs.notation.cycles import (
     read_generators,
 )
 from cayley_pallas.graphs.notation.paths import (
-    algorithm_of,
     listed_names,
     path_indices,
     read_path,
@@ -485,22 +482,3 @@ def apply_generator(graph: Graph, index: int, states: np.ndarray) -> np.ndarray:
         return states[:, generator]
     columns = states.reshape(len(states), len(generator), graph.central_state[:1].size)
     return matrices.multiply(generator, columns, graph.modulo).reshape(states.shape)
-
-
-class Scrambled(NamedTuple):
-    state: np.ndarray
-    path: list[int] | None  # that leads to it, unless the graph lacks some of the moves
-    algorithm: Algorithm
-
-
-def scrambled(graph: Graph, state: np.ndarray, moves: Any) -> Scrambled:
-    """From a checked state. Text may use the moves that a restriction has left out."""
-    whole = graph.notation.whole
-    if not (isinstance(whole, Graph) and isinstance(moves, str) and graph.modulo is None):
-        algorithm = algorithm_of(graph, moves)
-        return Scrambled(graph.apply_path(state, algorithm.path), algorithm.path, algorithm)
-    state_after, _, algorithm = scrambled(whole, state, moves)
-    with suppress(InputError):
-        if np.array_equal(graph.apply_path(state, path := read_path(graph, moves)), state_after):
-            return Scrambled(state_after, path, algorithm)
-    return Scrambled(state_after, None, algorithm)

@@ -84,7 +84,7 @@ def may_join(graph: Graph, start: np.ndarray, targets: np.ndarray) -> np.ndarray
 
 def same_colours(graph: Graph, state: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For a batch. False proves that no path joins two: an orbit of positions has other labels."""
-    if graph.modulo is not None or not len(others):
+    if graph.modulo is not None:
         return np.ones(len(others), bool)
     return agree_on_orbits(graph.generators, state, others)
 

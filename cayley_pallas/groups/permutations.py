@@ -59,7 +59,7 @@ def agree_on_orbits(generators: np.ndarray, state: np.ndarray, others: np.ndarra
     """Which of some states have, on each orbit, the labels that `state` has there."""
     labels = np.unique(state)
     offsets = position_orbits(generators) * len(labels)
-    wanted, same = np.sort(offsets + labels.searchsorted(state)), []
+    wanted, same = np.sort(offsets + labels.searchsorted(state)), [np.ones(0, bool)]
     for some in row_chunks(others):
         ranks = labels.searchsorted(some).clip(max=len(labels) - 1)
         same.append(((labels[ranks] == some) & (np.sort(offsets + ranks) == wanted)).all(axis=1))

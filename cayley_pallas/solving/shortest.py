@@ -10,7 +10,8 @@ from cayley_pallas.graphs.notation.reading import checked_element
 from cayley_pallas.runtime.allowance import limited, share, with_grace
 from cayley_pallas.runtime.progress import status_line
 from cayley_pallas.runtime.timing import Deadline
-from cayley_pallas.solving.arguments import checked_seconds, start_and_targets
+from cayley_pallas.solving.arguments import checked_seconds
+from cayley_pallas.solving.ends import start_and_targets
 from cayley_pallas.solving.exact import ExactSearch, checked_options, is_not_in_group
 from cayley_pallas.solving.geodesics import every_shortest_path
 from cayley_pallas.solving.query import Query

@@ -7,15 +7,11 @@ from cayley_pallas.errors import InputError, is_auto
 from cayley_pallas.graphs.checks import whole_number
 from cayley_pallas.graphs.graph import Graph, as_graph
 from cayley_pallas.runtime.progress import status_line
-from cayley_pallas.solving.arguments import (
-    checked_seconds,
-    in_any_orientation,
-    scramble_and_targets,
-    start_and_targets,
-)
+from cayley_pallas.solving.arguments import checked_seconds
 from cayley_pallas.solving.attempt import Portfolio, Solution, SolveOptions
 from cayley_pallas.solving.beam.predictors import as_predictor
 from cayley_pallas.solving.beam.search import BeamOptions, resources_for_beams
+from cayley_pallas.solving.ends import in_any_orientation, scramble_and_targets, start_and_targets
 from cayley_pallas.solving.exact import checked_options
 from cayley_pallas.solving.query import Query
 

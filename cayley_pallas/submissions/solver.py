@@ -18,8 +18,8 @@ from cayley_pallas.graphs.notation.labels import ONE_BASED, looks_one_based
 from cayley_pallas.graphs.notation.reading import in_numbers
 from cayley_pallas.runtime.allowance import LimitReached, limited, with_grace
 from cayley_pallas.runtime.progress import status_line
-from cayley_pallas.solving.arguments import one_state, read_ends
 from cayley_pallas.solving.attempt import NO_PATH, Portfolio, Solution, SolveOptions
+from cayley_pallas.solving.ends import one_state, read_ends
 from cayley_pallas.solving.query import Query
 from cayley_pallas.solving.shortening.shortener import shortened_solution
 from cayley_pallas.terminal import counted

@@ -16,7 +16,8 @@ from cayley_pallas.files.puzzles.ksolve import ksolve_positions, read_ksolve
 from cayley_pallas.files.puzzles.pieces import PuzzleDefinition
 from cayley_pallas.files.text import read_text
 from cayley_pallas.graphs.definition import Definition
-from cayley_pallas.graphs.graph import as_graph, scrambled
+from cayley_pallas.graphs.graph import as_graph
+from cayley_pallas.graphs.scrambles import scrambled
 from cayley_pallas.runtime.file_io import AnyPath
 
 _POSITION = re.compile(

@@ -7,9 +7,10 @@ from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.cube.facelets import is_facelets, letters_in, write_facelets
 from cayley_pallas.graphs.cube.geometry import FACES, Turn, turns_of
 from cayley_pallas.graphs.cube.moves import as_held, write_path
-from cayley_pallas.graphs.graph import Graph, as_graph, describe, scrambled
+from cayley_pallas.graphs.graph import Graph, as_graph, describe
 from cayley_pallas.graphs.notation.paths import check_usual_names, read_path
 from cayley_pallas.graphs.notation.reading import checked_state
+from cayley_pallas.graphs.scrambles import scrambled
 
 
 def cube_notation(graph: Graph, path: Iterable[int | str], *, after: Any = None) -> str:

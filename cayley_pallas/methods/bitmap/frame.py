@@ -20,7 +20,7 @@ from cayley_pallas.groups.backtrack import Backtrack
 from cayley_pallas.groups.bsgs import BSGS, indices
 from cayley_pallas.groups.cosets import PlacementMoves
 from cayley_pallas.groups.limits import MOST_STEPS, TooHard, TooLarge
-from cayley_pallas.groups.permutations import position_orbits
+from cayley_pallas.groups.permutations import agree_on_orbits, position_orbits
 from cayley_pallas.groups.schreier_sims import schreier_sims
 from cayley_pallas.methods.bitmap.points import NoWordsMove, Points, points_of
 
@@ -168,11 +168,10 @@ def _origins(
     """The colours of the first start in each orbit."""
     origins: list[np.ndarray] = []
     size = max(1, _ENTRIES_AT_ONCE // points.generators.shape[1])
-    orbits = position_orbits(points.generators) << 32
 
     def unlike(some: np.ndarray, origin: np.ndarray) -> np.ndarray:
         """A backtrack search would be slow to see that the numbers of a colour differ."""
-        is_alike = (np.sort(orbits + some) == np.sort(orbits + origin)).all(axis=1)
+        is_alike = agree_on_orbits(points.generators, origin, some)
         steps = most_steps + 4 * len(some) * matcher.group.row_to.size
         is_alike[is_alike] = matcher.match(some[is_alike], origin, steps)[1]
         return some[~is_alike]

@@ -16,11 +16,12 @@ from cayley_pallas.runtime.progress import check_progress, status_line
 from cayley_pallas.runtime.resources import Resources, resources_for
 from cayley_pallas.runtime.timing import Deadline, import_as_compiling
 from cayley_pallas.search.findings import Findings
-from cayley_pallas.solving.arguments import checked_seconds, endpoints
+from cayley_pallas.solving.arguments import checked_seconds
 from cayley_pallas.solving.ball import ball_of, search_ball
 from cayley_pallas.solving.beam.loop import Verdict
 from cayley_pallas.solving.beam.predictors import Predictor, as_predictor, start_for
 from cayley_pallas.solving.beam.task import BeamTask
+from cayley_pallas.solving.ends import endpoints
 from cayley_pallas.solving.query import Query
 from cayley_pallas.solving.shortening.shortener import shortened_solution
 from cayley_pallas.terminal import counted

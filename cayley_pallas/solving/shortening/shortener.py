@@ -17,7 +17,7 @@ from cayley_pallas.graphs.notation.paths import read_path
 from cayley_pallas.runtime import allowance
 from cayley_pallas.runtime.keeping import kept
 from cayley_pallas.runtime.timing import Deadline, Stopwatch
-from cayley_pallas.solving.arguments import one_state
+from cayley_pallas.solving.ends import one_state
 from cayley_pallas.solving.query import Query
 from cayley_pallas.solving.shortening.algebra import Algebra, algebra_of
 from cayley_pallas.solving.shortening.merging import Merger

@@ -72,8 +72,10 @@ def measure(
     return answer_of(["-c", _MEASURER], [root, family, states, function, options, patterns])
 
 
-def random_states(family: list[Any], count: int, moves: int = 10_000) -> list[list[int]]:
-    graph, random = getattr(cp.families, family[0])(*family[1:]), np.random.default_rng(0)
+def random_states(
+    family: list[Any], count: int, moves: int = 10_000, seed: int = 0
+) -> list[list[int]]:
+    graph, random = getattr(cp.families, family[0])(*family[1:]), np.random.default_rng(seed)
     walks = (random.integers(len(graph.names), size=moves + each) for each in range(count))
     return [graph.apply_path(graph.central_state, walk).tolist() for walk in walks]
 

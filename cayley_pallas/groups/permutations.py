@@ -15,7 +15,7 @@ _FEW_ENTRIES = 1 << 12  # Below this, Python's loops are quicker than NumPy's ca
 
 def row_chunks(generators: np.ndarray) -> Iterator[np.ndarray]:
     """A few generators at a time, so that work on them needs no copy of them all."""
-    rows = max(1, _ENTRIES_AT_ONCE // generators[0].size)
+    rows = max(1, _ENTRIES_AT_ONCE // math.prod(generators.shape[1:]))
     return (generators[first : first + rows] for first in range(0, len(generators), rows))
 
 

@@ -199,7 +199,7 @@ PATTERN = {"TILE": {"pieces": [1, 0, 2, 3], "orientation": [0, 1, 0, 0]}}
         "# so\nScrambleState one\nTILE\n1 0 2 3\n0 1 0 0\nPIN\n1 0\nEnd",
         "ScrambleAlg one\n  [T, T] Back # so\nEnd\n",
         json.dumps(PATTERN),
-        json.dumps({"patternData": PATTERN}, indent=1),
+        "// so\n" + json.dumps({"patternData": PATTERN}, indent=1),
     ],
 )
 def test_a_state_as_the_puzzle_s_programs_write_it(text, capsys):

@@ -21,7 +21,7 @@ from cayley_pallas.graphs.scrambles import scrambled
 from cayley_pallas.runtime.file_io import AnyPath
 
 _POSITION = re.compile(
-    r"""\A\s*+\{\s*+["}]|^[ \t]*+(?:scramble(?:state|alg)?|solved|startstate)\b.*+\n""",
+    r"""\A(?:\s*+//.*)*+\s*+\{\s*+["}]|^[ \t]*+(?:scramble(?:state|alg)?|solved|startstate)\b.*+\n""",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -69,9 +69,9 @@ class PuzzlePositions:
         puzzle, solved = self.puzzle, self.puzzle.state({})
         if not np.array_equal(np.sort(solved), np.sort(graph.central_state)):
             raise InputError("a position needs the pieces of the file's own solved state")
-        if isinstance(value, str) and value.lstrip().startswith("{"):
+        if isinstance(value, str) and value.lstrip().startswith(("{", "//")):
             try:
-                value = json.loads(value)
+                value = json.loads(re.sub(r"(?m)^[ \t]*+//.*", "", value))
             except (ValueError, RecursionError) as error:
                 raise InputError(f"the pattern is not valid JSON: {error}") from None
         if isinstance(value, Mapping):

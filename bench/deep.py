@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import cayley_pallas as cp
+from bench.optimal import random_states
 from bench.whole_groups import ROOT, in_checkout
 
 
@@ -70,12 +71,10 @@ def states_here(family: list[Any], count: int, seconds: float, model: str | None
         from cayley_pallas.learn import load_model
 
         options = {"predictor": load_model(model, graph)}
-    random, lengths = np.random.default_rng(2026), []
+    lengths = []
     with tempfile.TemporaryDirectory() as folder:
         _without_stored_tables(folder)
-        for each in range(count):
-            walk = random.integers(len(graph.names), size=10_000 + each)
-            start = graph.apply_path(graph.central_state, walk)
+        for start in random_states(family, count, seed=2026):
             path = cp.solve(graph, start, time_limit=seconds, progress=False, **options).path
             if not np.array_equal(graph.apply_path(start, path), graph.central_state):
                 raise RuntimeError("a path does not solve its state")

@@ -21,7 +21,8 @@ from cayley_pallas.graphs.scrambles import scrambled
 from cayley_pallas.runtime.file_io import AnyPath
 
 _POSITION = re.compile(
-    r"""\A(?:\s*+//.*)*+\s*+\{\s*+["}]|^[ \t]*+(?:scramble(?:state|alg)?|solved|startstate)\b.*+\n""",
+    r"""\A(?:\s*+//.*)*+\s*+\{\s*+[\x22}]"""
+    r"""|^[ \t]*+(?:scramble(?:state|alg)?|solved|startstate)\b.*+\n""",
     re.IGNORECASE | re.MULTILINE,
 )
 

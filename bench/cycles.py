@@ -1,9 +1,17 @@
-"""Modelled cycles of whole searches on a TPU. docs/performance.md gives the method.
+"""Modelled cycles of whole searches on a TPU.
 
     python -m bench.cycles [--json] [--roofline FILE]
     python -m bench.cycles --check | --save-baseline
 
 It needs libtpu but no chip. Every figure is modelled, and none is measured.
+
+- Costs are the bundles of each loop and branch in the compiler's final schedule, one a cycle.
+- Trip counts come from running the real engine on published layer sizes, with calls that only
+  count. So they include padding and pieces. Partial results are taken to be as large as they can
+  be.
+- DMA moves 776 bytes a cycle, the compiler's estimate, and counts where a kernel waits for it.
+- jnp is the two sorts of `reference/`, unpadded. The compiler cannot profile a real size, so a
+  key's cost among 2^16 is scaled by the k(k+1)/2 stages of a bitonic sort of 2^k.
 """
 
 import argparse

@@ -1,8 +1,13 @@
-"""Modelled scaling of whole searches on 1 to 256 v6e chips. See docs/performance.md.
+"""Modelled scaling of whole searches on 1 to 256 v6e chips.
 
     python -m bench.scaling_model [--json]
 
 It needs libtpu but no chip. Every figure is modelled, and none is measured.
+
+Efficiency is the cycles on one chip, over those on all together. A search that does not fit one is
+held against a smaller one's cycles for each candidate. The model follows the fullest chip, and
+overlaps nothing. To price the links it assumes v5p's 1.75 GHz, 90 GB/s each way and 1 microsecond a
+hop, in a grid that wraps around only along a side of 16.
 """
 
 import argparse

@@ -3,6 +3,10 @@
     python bench/solving_recipe.py cube.model
 
 If it is stopped, the same command resumes from `cube.model.checkpoint`.
+
+Its design was chosen by short trainings. Features by piece shortened the paths. Symmetric images of
+the walks did not, Bellman updates made them longer, and a first layer that adds up one row for each
+piece was slower in XLA than the product.
 """
 
 import argparse

@@ -2,7 +2,10 @@
 
     python -m bench.strides [--words N ...]
 
-It needs libtpu but no chip. No interpreter sees what it finds; docs/kernels.md has the method.
+It needs libtpu but no chip. No interpreter sees what it finds.
+
+It fails if the offset, size or stride of any DMA in the final instructions differs from the
+jaxpr's, or needs over 31 bits. `kernels/copies.py` says why.
 """
 
 import argparse

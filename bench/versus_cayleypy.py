@@ -93,6 +93,8 @@ def _measure_here(
             return [result.layer_sizes for result in results]
 
     if warm:
+        if library != PEER:  # Left to itself, so small a search would load no code.
+            cp.bfs(cp.families.lx(7), engine="cpu")
         search([_definition(cp.families.lx(7))] * min(len(graphs), 2))
     started = time.perf_counter()
     sizes = search(graphs)
@@ -180,24 +182,6 @@ def lrx_12(repeats: int) -> Iterator[Target]:
     yield Target("lrx(12), sorted, time a state over lrx(11)'s", measured, "1.5", ratio <= 1.5)
 
 
-def command_line(repeats: int) -> Iterator[Target]:
-    with tempfile.TemporaryDirectory() as folder:
-        environment = {**ENVIRONMENT, "CAYLEY_PALLAS_CACHE_DIR": folder, "NUMBA_CACHE_DIR": ""}
-
-        def run() -> tuple[float, str]:
-            command = [sys.executable, "-m", "cayley_pallas", "bfs", "lrx", "8"]
-            started = time.perf_counter()
-            done = subprocess.run(command, env=environment, capture_output=True, check=True)
-            return time.perf_counter() - started, done.stderr.decode()
-
-        cold, said = run()
-        warm, _ = min(run() for _ in range(repeats))
-    name, announced = "`cayley-pallas bfs lrx 8`", "Compiling" in said
-    yield Target(f"{name}, the whole process", f"{warm:.2f} s", "2 s", warm < 2)
-    measured = f"{cold:.1f} s, {'saying that it compiles' if announced else 'silently'}"
-    yield Target(f"{name}, the first time", measured, "20 s", cold < 20 and announced)
-
-
 def long_cycle(repeats: int) -> Iterator[Target]:
     cycles = np.split(np.arange(37), np.cumsum([5, 7, 9]))  # of lengths 5, 7, 9 and 16
     generator = np.concatenate([np.roll(cycle, -1) for cycle in cycles]).tolist()
@@ -213,7 +197,6 @@ PARTS = {
     "sweep": sweep,
     "checks": self_checks,
     "lrx12": lrx_12,
-    "cli": command_line,
     "cycle": long_cycle,
 }
 

@@ -1,8 +1,23 @@
-"""Estimated cycles of whole searches on a TPU v6e. docs/performance.md gives the method.
+"""Estimated cycles of whole searches on a TPU v6e.
 
     python -m bench.estimate [--cases FILE [--chips N]] [--only NAME] [--json | --check | ...]
 
 It needs neither a chip nor libtpu. Every figure is estimated, from the lowered kernels.
+
+- *Low* is the time of the busiest unit, in each loop and branch.
+- *High* adds up every operation's cost, with those of trips and of starting DMAs. Plain loads and
+  stores add only what outlasts the vector work beside them.
+- Trip counts of a sorted search are those of `bench.cycles`. A bitmap's come from the work lists of
+  a real search, whose bits the CPU sweeps.
+- DMA counts where a kernel waits for it, or where it outlasts the kernel. Copies in flight share
+  its rate, and overlap their latency.
+- It sees no schedule, so neither spills nor a read that starts late. Of XLA's work it counts only
+  copies, reading the sizes of classes, and clearing the ball.
+
+A sharded bitmap's work is overstated, as its bits are not swept: a bundle counts as live from the
+layer that first meets it, and never as full. Its cycles come from the work lists of the busiest
+chip in the last sweep, scaled by each sweep's live moves. The links are those of
+`bench.scaling_model`, each round lasts as long as its busiest link needs, and nothing overlaps.
 """
 
 import argparse

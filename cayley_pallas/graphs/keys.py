@@ -2,7 +2,8 @@
 
 A key is a packed state whose first two words are replaced by (hash high, hash low), a
 Feistel mix of them that the other words key. Equal keys therefore mean equal states.
-docs/formats.md specifies it; a change to it, or to the packing, needs a new KEY_FORMAT.
+A layer is planes of distinct keys, ascending with word 0 most significant. No value is reserved.
+Keys are stored, so a change to the hash, or to the packing, needs a new KEY_FORMAT.
 """
 
 import numpy as np

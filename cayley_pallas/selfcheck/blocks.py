@@ -1,4 +1,4 @@
-"""Moves a whole block of a bitmap by a generator, from the definition in docs/formats.md.
+"""Moves a whole block of a bitmap by a generator, as `methods/bitmap/saved.py` defines it.
 
 This is plain NumPy on the arrays of a stored layout. It uses no table or code of any engine, nor
 the stabiliser chains that those are planned with. An element of H is given by its images of the

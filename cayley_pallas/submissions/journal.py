@@ -1,6 +1,12 @@
 """The write-ahead log of a submission: attempts that are safe on disk, but not yet merged into it.
 
-`docs/formats.md` has the format. Whoever changes a journal must hold its submission's lock.
+Whoever changes a journal must hold its submission's lock.
+
+After the line `cayley-pallas journal 1`, each has the CRC-32 of a JSON object as 8 lower-case
+hexadecimal digits, a space, and the object: `id`, `fingerprint`, the `length` of the puzzle's best
+path, the `moves` of a better one, and `replaces`, the first 16 digits of the SHA-256 of the path
+that it beat, joined by dots. The last three are null where there is no such path. A line is written
+with its line break in front, and one that was cut short is skipped.
 """
 
 import hashlib

@@ -5,7 +5,7 @@ from cayley_pallas import families
 from cayley_pallas.graphs import keys
 from cayley_pallas.graphs.space import search_space
 
-# Key format 1, worked out in Python integers from docs/formats.md. Stored layers depend on these.
+# Key format 1, worked out in Python integers. Stored layers depend on these.
 PINNED = [
     ([0, 0], 0x3FAA50A5E1E4497B),
     ([0xFFFFFFFF, 0xFFFFFFFF], 0xD5C0C74E93E2A68A),

@@ -49,7 +49,7 @@ class Case:
 
     @cached_property
     def field_bits(self):
-        """The width of each position of a permutation's state, by docs/formats.md."""
+        """The width of each position of a permutation's state in key format 1."""
         widths = {}
         for position in range(len(self.starts[0])):
             if position not in widths:
@@ -116,7 +116,7 @@ def word_boundaries():
 
 
 def state_with_key(high, low):
-    """Undoes the hash of docs/formats.md, for a state of 64 bits."""
+    """Undoes the hash of key format 1, for a state of 64 bits."""
     for a, b, c in [
         (0x1F83D9AB, 0x5BE0CD19, 0xCBBB9D5D),
         (0xA54FF53B, 0x510E527F, 0x9B05688D),

@@ -2,6 +2,10 @@
 
 It is the keys by piece once more, with no symmetry: a field for each point of the base, which a
 move looks up in a table. So every engine takes it as a `ClassAction`.
+
+Checkpoints store these keys, with the array `points` in a container of the kind `base`. The
+*origin* is the start with the least key. For each of those points, a field says where the origin's
+label of that point now is, as the number of that position among those of its orbit.
 """
 
 from collections.abc import Iterator

@@ -1,9 +1,26 @@
-"""A search space whose keys stand for classes of states. docs/formats.md specifies them.
+"""A search space whose keys stand for classes of states.
 
 A class's key holds the fields of its *canonical form*, which is the least of its members' images:
 first by a 16-bit *digest*, which lets the CPU try many at once, and then by their words. Its top
 bits count the images that tie for that place. That gives the size of the class without a pass of
 its own. Where there are twins, each image is first brought to the normal form of its cycle type.
+
+Checkpoints store these keys, with a container of the kind `symmetries`. Its `pieces` commute with
+the generators: column p lists the points of p's piece, whose least is its *leader*. `points` and
+`starts` say where each symmetry takes each point, and each start in the order of their keys. With
+inversion, `reverser` conjugates an inverse. With cycle types, `twins` has each point's least twin.
+
+1. A point *shows* the labels of its column of `pieces`. What the starts show on an orbit is
+   numbered in lexicographic order. Each leader with more than one such number has it as a packed
+   field. The words have room for those and for the bits of L - 1, where L is the number of
+   symmetries, or twice that with inversion.
+2. Each of those L makes an image. With twins, a field leads to the one that alone has its label in
+   every start; if none does, a path ends in that label. Paths and cycles are ordered by length,
+   then cycles first and paths by that label's orbit and number, and then by their sequence of
+   `twins`, for a cycle at its least rotation. Along them, the points of each class of twins are
+   taken in ascending order.
+3. The least image is kept, by `keys.short_digest` and then by its words from word 0.
+4. The top bits of the last word count the further images that equal it. The words are then hashed.
 """
 
 import math

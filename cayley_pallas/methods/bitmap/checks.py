@@ -1,6 +1,12 @@
 """Checks a sweep: the host recomputes a few of its blocks, and compares them with the engine's.
 
 A bitmap ends full even if a layer was wrong, so comparing the total with the group's says little.
+
+It checks every sweep on a device; on the CPU once early, when no wrong bit can hide, and then at
+intervals. It takes the target at the highest address, and seeded random ones, at times among those
+that the sweep skips. On several devices, at least one has a source on another, which is read where
+it is held. Those blocks might miss a rare route, so the Pallas kernel first sweeps random bits
+along every route.
 """
 
 from functools import cached_property

@@ -1,4 +1,8 @@
-"""A bitmap's ball and newest layer in a checkpoint, whole or in shards. See docs/formats.md."""
+"""A bitmap's ball and newest layer in a checkpoint, whole or in shards.
+
+A set of bits is the number of states in each block, and then the words of the blocks that are
+neither empty nor full.
+"""
 
 import os
 import zlib

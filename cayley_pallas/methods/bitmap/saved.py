@@ -1,7 +1,27 @@
-"""A layout as checkpoints and distance tables store it. docs/formats.md specifies it.
+"""A layout as checkpoints and distance tables store it.
 
 A layout names every choice that planning made, so a later release may plan otherwise. The tables
 are built again from it, which also proves that it is a layout of this graph.
+
+A state is a colouring of points. For permutations these are its positions, coloured by the fields
+of its packing. For matrices they are the vectors that the starts' columns can become, ordered by
+their entries as unsigned 64-bit numbers, and a colour has bit j for column j. An *origin* is the
+start with the least key in its orbit; origins are numbered in that order.
+
+If only the identity keeps an origin, every point is a *label*, and a state's *placement* is the
+element w with `state[w] == origin`, then the origin's number. In a coset graph, the labels are the
+colours that occur once in an orbit of several points, in their order in the origin. A placement is
+then where each label is, followed by each point's colour, or -1 at a label. A *renaming* h takes w
+to `w[h]`, and leaves what follows. The arrays are:
+
+- `renamings`: generators of the group H. Its *base* is, in turn, the least label moved by the
+  subgroup that fixes the earlier ones.
+- `blocks`: for each block, or each of a shard, its lexicographically least placement.
+- `rows`: an element of H for each row, as its images of the base.
+- `cell`: the same for each lane and bit of a row.
+
+Bit b of word `r * lanes + l` of block t stands for `blocks[t][rows[r][cell[l, b]]]`. Words have 32
+bits, and a block is padded with zeros to a multiple of 8 words.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,31 @@
-"""The files of a checkpoint folder, and its lock. docs/formats.md specifies the format."""
+"""The files of a checkpoint folder, and its lock.
+
+`checkpoint.json` is the manifest, and renaming it into place is the commit. `layers-A-B.SUFFIX` is
+a *run*: the states at depths A to B, as one set. The suffix is `keys`; or `bits` beside
+`layout.bits`, `r-bits` beside `ranks.r-bits`, `b-keys` beside `base.b-keys`, or `c-keys`, `i-keys`
+or `s-keys` beside the symmetries in `conjugation`, `inversion` or `subgroup` with that suffix.
+`stored.keys` has the stored layers before the newest, in order, and later bytes are ignored. All
+hold 32-bit integers, and a set's checksum is its CRC-32.
+
+The manifest has `kind`, `version`, `contents`, and `sha256`: the digest of `contents` as ASCII JSON
+with sorted keys and no spaces. `contents` has:
+
+- `graph` and `starts`, the SHA-256 of the generators and central state, and of the packing and
+  start keys;
+- `key_format`, `words` and `title`;
+- `states`: the last commit, and across hosts the one before;
+- `undecided`, if "auto" was still weighing a bitmap;
+- `rejected`, with a `reason` and the last `state`, if it is unusable.
+
+A state has `layer_sizes`, `completed`, `runs` (`[A, B, keys, checksum]`, oldest first), `stored`
+(`[depth, checksum]`), and perhaps `layer_classes`. Under the name of the file beside its runs, such
+as `layout`, it has the CRC-32 of that file's arrays in the order of their names.
+
+Hosts that share a bitmap also have `shard`, with `host`, `hosts` and `set`: 12 hexadecimal digits
+that are the same for all shards of a commit. Their files are `layout-set-SET.bits` and
+`layers-A-B-set-SET.bits`, which hold only that host's blocks. The sizes, the keys of a run, and
+`stored.keys` are those of all hosts.
+"""
 
 import hashlib
 import json

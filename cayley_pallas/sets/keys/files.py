@@ -1,4 +1,8 @@
-"""A set of keys in a checkpoint's file. docs/formats.md specifies the format."""
+"""A set of keys in a checkpoint's file.
+
+It is ascending keys in blocks of `2^18 // words`, each holding word 0 of its keys, then word 1, and
+so on.
+"""
 
 import os
 import zlib

@@ -1,4 +1,4 @@
-"""Stored bitmaps are as docs/formats.md says."""
+"""Stored bitmaps are as `methods/bitmap/saved.py` says."""
 
 from itertools import product
 

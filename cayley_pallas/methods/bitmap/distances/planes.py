@@ -1,6 +1,10 @@
 """Builds, stores and reads distances as a few bitmaps: *plane* k holds bit k of each distance.
 
 Of a saved table, only checked copies of its pages are ever used.
+
+Its file is a container with `graph`, `starts` (in the order of their keys) and `layer_sizes`, and
+the arrays `generators`, those of its layout or ranks, and `checksums`, of shape (planes, pages).
+The planes are its tail, in whole pages of 4,096 bytes.
 """
 
 from collections.abc import Mapping

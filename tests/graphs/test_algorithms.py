@@ -26,6 +26,7 @@ def named(*names):
         (LRX, "L // one\nX # two\n/* three */ R (3 moves)", "L X R"),
         (LRX, "L\u2019 (LX)*2 (6)", "R L X L X"),
         (LRX, "L^2*X*(L*X)^-1", "R X X L L"),
+        (LRX, "L X' (2f*)", "L X"),
         (LX, "L' X", "L L L L X"),
         (PANCAKE, "R1R4 (R2 R3)' R3^3", "R1 R4 R3 R2 R3"),
         (SWAPS, "((0,1)(1,2))2 (0,3)'", "(0,1) (1,2) (0,1) (1,2) (0,3)"),

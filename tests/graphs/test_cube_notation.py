@@ -54,6 +54,7 @@ def test_a_published_solution_solves_its_facelets(cube):
         (rubik_cube(5, "QSTM"), "R U F (3f)", "R U F"),
         (rubik_cube(5, "QSTM"), "R (3f)", "R 3Fw"),
         (HTM, "y R U R' y'", "B U B'"),
+        (QTM, "f0^-2*(r0*d0)'", "r0' d0' f0 f0"),
         (HTM, "x U z U", "F L"),
         (HTM, "M2 U M U2 M' U M2", "R2 L2 D R L' F2 R' L D R2 L2"),
     ],

@@ -24,7 +24,7 @@ from cayley_pallas.terminal import first_few
 _MOST_HOLDINGS, _MOST_MATRIX_ORDER = 1000, 10_000
 _PLAIN = r"[\w'^-]"
 _MAY_BE_SUFFIX = re.compile(rf"[0-9'^-]{{0,{LONGEST_SUFFIX}}}")
-_PRODUCT = re.compile(r"(?<!\))\*|\*(?!\s*[0-9])")  # `(a b)*2` repeats.
+PRODUCT = re.compile(r"\*(?=\s*+[^\s0-9),])|(?<![)\]}\s])\*(?=\s*+[0-9])")  # not `(a b)*2`, `(9f*)`
 _NO_PRODUCT = re.compile(r"[\[.,]|[\w')](?:\s+[\w(]|\()|\)[^\W\d]")
 
 
@@ -43,12 +43,12 @@ class Algorithm(NamedTuple):
 
 def read_algorithm(graph: Definition, text: str) -> Algorithm:
     words = _Words(graph, text)
-    if is_product := any(map(_PRODUCT.search, re.split(words.odd_names, text))):
+    if is_product := any(map(PRODUCT.search, re.split(words.odd_names, text))):
         if _NO_PRODUCT.search(re.sub(words.odd_names, "a", text)):
             raise InputError(
                 "a word needs a * between any two factors, and takes only round brackets"
             )
-        text = re.sub(f"({words.odd_names})|{_PRODUCT.pattern}", lambda m: m[1] or " ", text)
+        text = re.sub(f"({words.odd_names})|{PRODUCT.pattern}", lambda m: m[1] or " ", text)
     moves: Moves = []
     for run, sign in written_out(text, words.pattern, words.moves.__contains__):
         if len(parts := words.split(run)) > 1 and is_product:

@@ -17,7 +17,7 @@ from cayley_pallas.graphs.cube.geometry import Turn, turns_of
 from cayley_pallas.graphs.cube.moves import MOVE, spelt, usual_turn, write_path
 from cayley_pallas.graphs.definition import Definition
 from cayley_pallas.graphs.fields.row_vectors import is_on_rows
-from cayley_pallas.graphs.notation.algorithms import Algorithm, read_algorithm
+from cayley_pallas.graphs.notation.algorithms import PRODUCT, Algorithm, read_algorithm
 from cayley_pallas.graphs.notation.brackets import Moves, without_comments, written_out
 from cayley_pallas.terminal import first_few
 
@@ -91,10 +91,11 @@ def algorithm_of(graph: Definition, path: Any) -> Algorithm:
         if not isinstance(path, str):
             hint = "; give usual moves as one text, such as R U2 F'" * bool(turns)
             raise InputError(f"{error}{hint}") from None
-        if turns:
-            return _on_a_cube(without_comments(path), turns, graph)
+        text = without_comments(path)
+        if turns and not PRODUCT.search(text):
+            return _on_a_cube(text, turns, graph)
         with blamed_on("path"):
-            return read_algorithm(graph, without_comments(path))
+            return read_algorithm(graph, text)
     if isinstance(path, str) and "*" not in path:
         used = {names[index] for index in named}
         if _may_be_usual(path, used) and (turns := turns_of(generators)):

@@ -6,6 +6,8 @@ A layer is planes of distinct keys, ascending with word 0 most significant. No v
 Keys are stored, so a change to the hash, or to the packing, needs a new KEY_FORMAT.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 KEY_FORMAT = 1
@@ -23,7 +25,7 @@ MIX: Mix = (
 SHORT_FACTOR = 0x9E35  # of the greatest order that there is modulo 2^16
 
 _GUESS_IN_PLANES_FROM, _GUESS_FOR_KEYS_FROM = 1 << 16, 32
-_GUESSES, _HALVINGS = 3, 5
+_GUESSES, _HALVINGS, _STEPS_IN_A_BUCKET = 3, 5, 3
 _MANY_WORDS, _FEW_KEYS = 64, 12  # NumPy's cost for each word is that of this many keys in Python.
 
 
@@ -85,7 +87,7 @@ def short_digest(planes: np.ndarray) -> np.ndarray:
 
 def sorted_unique(keys: np.ndarray) -> np.ndarray:
     """Puts (words, count) keys in layer order: distinct, ascending, word 0 most significant."""
-    hashes = keys[0].astype(np.uint64) << 32 | keys[1]
+    hashes = _hashes(keys)
     if len(keys) == 2:
         hashes.sort()
         return _without_repeats(np.stack([hashes >> 32, hashes], dtype=np.uint32, casting="unsafe"))
@@ -94,6 +96,10 @@ def sorted_unique(keys: np.ndarray) -> np.ndarray:
         return distinct
     as_bytes = np.ascontiguousarray(distinct.T, ">u4").view(f"V{4 * len(keys)}")
     return _without_repeats(distinct.take(as_bytes[:, 0].argsort(), axis=1))
+
+
+def _hashes(keys: np.ndarray) -> np.ndarray:
+    return keys[0].astype(np.uint64) << 32 | keys[1]
 
 
 def _without_repeats(keys: np.ndarray) -> np.ndarray:
@@ -113,6 +119,28 @@ def find(layer: np.ndarray, keys: np.ndarray) -> np.ndarray:
         found[pending], further = _look_at(layer, index[pending] + step, keys[:, pending])
         pending, step = pending[further], step + 1
     return found
+
+
+def finder(layer: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """`find` in a layer that is not empty, by an index that pays for very many keys."""
+    hashes = np.append(_hashes(layer), ~np.uint64(0))  # The last one ends every walk.
+    shift = 32 - min(31, layer.shape[1].bit_length())
+    firsts = np.zeros((1 << 32 - shift) + 1, np.min_scalar_type(layer.shape[1]))
+    np.cumsum(np.bincount(layer[0] >> shift, minlength=len(firsts) - 1), out=firsts[1:])
+
+    def find_some(keys: np.ndarray) -> np.ndarray:
+        wanted, index = _hashes(keys), firsts.take(keys[0] >> shift).astype(np.int64)
+        for _ in range(_STEPS_IN_A_BUCKET):
+            index += (there := hashes.take(index)) < wanted
+        is_there = (there == wanted) & (index < layer.shape[1])
+        if len(layer) > 2:
+            is_there &= (layer[2:].take(index, axis=1, mode="clip") == keys[2:]).all(axis=0)
+        others = np.flatnonzero(~is_there & (there <= wanted))
+        index[~is_there] = -1
+        index[others] = find(layer, keys[:, others])
+        return index
+
+    return find_some
 
 
 def _look_at(

@@ -157,8 +157,9 @@ class Neighbours:
     def table(self, known: np.ndarray) -> np.ndarray:
         """(count, generators) int32: where each move leads among some sorted keys, or -1."""
         table = np.empty((known.shape[1], self.generators), np.int32)
+        find = keys.finder(known)
         for first in range(0, len(table), self.chunk):
-            found = keys.find(known, self(known[:, first : first + self.chunk]))
+            found = find(self(known[:, first : first + self.chunk]))
             table[first : first + self.chunk] = found.reshape(self.generators, -1).T
         return table
 

@@ -39,7 +39,7 @@ def _neighbour_keys(
 def _check_room(result: Findings, for_an_edge: int, for_a_label: int) -> None:
     graph, free = result.graph, budget_for(None).limit
     each = for_an_edge * len(graph.names) + for_a_label * graph.central_state.size
-    needed = result.num_states * (each + 16 * result.layers.space.words + 16)
+    needed = result.num_states * (each + 16 * result.layers.space.words + 48)
     if needed > free or result.num_states > _MOST_STATES:
         raise InputError(
             f"{result.num_states:,} states of this graph are too many to export: that needs "
@@ -68,7 +68,7 @@ def vertices(result: Findings) -> np.ndarray:
 def _targets(space: SearchSpace, own: np.ndarray) -> np.ndarray:
     """(states, generators): the index of the key that each move leads to, or -1."""
     ordered = keys.sorted_unique(own)
-    places = keys.find(ordered, own)
+    places = keys.finder(ordered)(own)
     numbers = np.full(len(places) + 1, -1, np.int32)  # The last is for -1.
     numbers[places] = np.arange(len(places))
     try:

@@ -56,3 +56,16 @@ def test_find_in_a_long_layer_however_its_hashes_lie(spread):
     asked %= everything.shape[1]
     found = keys.find(np.ascontiguousarray(everything[:, 1::2]), everything[:, asked])
     np.testing.assert_array_equal(found, np.where(asked % 2, asked // 2, -1))
+
+
+@pytest.mark.parametrize("words", [2, 3])
+@pytest.mark.parametrize("values", [[0, 1, 2, 2**32 - 1], range(0, 2**32, 2**26)])
+@pytest.mark.parametrize("count", [1, 40, 255, 3000])
+def test_both_ways_to_find_keys(words, values, count):
+    random = np.random.default_rng(count)
+    wanted = random.choice(np.array(values, np.uint32), (words, 2 * count + 50))
+    layer = keys.sorted_unique(wanted[:, :count])
+    place = {key: index for index, key in enumerate(zip(*layer.tolist(), strict=True))}
+    assert list(place) == sorted(set(zip(*wanted[:, :count].tolist(), strict=True)))
+    expected = [place.get(key, -1) for key in zip(*wanted.tolist(), strict=True)]
+    assert keys.find(layer, wanted).tolist() == keys.finder(layer)(wanted).tolist() == expected

@@ -159,6 +159,8 @@ def scramble_and_targets(graph: Graph, scramble: Any, target: Any) -> tuple[Scra
     if (several := _several(graph, None, target)) is not None:
         first = target[0] if isinstance(target, list | tuple) else several[0]
     is_central = first is None or made_by_moves(graph, first) is not None
+    if not is_central:  # Or its flaw would be laid to a start.
+        read_ends(graph, first, first, ("target", "target"), one_state)
     origin, targets = start_and_targets(graph, graph.central_state if is_central else first, target)
     made = scrambled(graph, origin if is_central else targets[0], scramble)
     return made._replace(path=None) if is_central and first is not None else made, targets

@@ -79,6 +79,8 @@ def test_a_target_in_letters_that_are_also_moves():
     with pytest.raises(cp.InputError, match="may be a state or moves"):
         cp.solve(LRX, scramble="L", target="XLLXRX")
     assert cp.solve(LRX, scramble="L", target="X;L;L;X;R;X").moves == ["R"]
+    with pytest.raises(cp.InputError, match="target has length 3"):
+        cp.solve(LRX, scramble="L", target="012")
     with pytest.raises(cp.InputError, match="length"):
         cp.shortest_path(named("A", "B").with_central_state("AAABBBB"), "ABABABB", "AAABBB")
 

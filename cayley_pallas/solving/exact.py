@@ -58,7 +58,7 @@ class ExactOptions:
     max_states: int | None = None
     bounds: tuple[UserBound, ...] = ()
     engine: str = "auto"
-    cheap_words: int = _CHEAP_WORDS
+    is_one_of_many: bool = False  # Then it turns to the heuristics sooner.
 
 
 def checked_options(
@@ -220,7 +220,8 @@ class ExactSearch:
 
     def _turns_away(self, meeting: Meeting, states: int, must: bool, deadline: Deadline) -> bool:
         """Before a step to this many states: whether IDA*, or a new meeting, comes instead."""
-        if not must and states * meeting.forward.space.words <= self._options.cheap_words:
+        cheap = _CHEAP_WORDS // 128 if self._options.is_one_of_many else _CHEAP_WORDS
+        if not must and states * meeting.forward.space.words <= cheap:
             return False
         options, most_states = self._options, meeting.states_within(allowance.room())
         with allowance.holding(self.nbytes):

@@ -24,7 +24,6 @@ from cayley_pallas.solving.meeting import Meeting
 from cayley_pallas.solving.query import Query
 from cayley_pallas.solving.tracing import check_replay, edges_into
 
-_CHEAP_WORDS_OF_MANY = 1 << 16  # A neighbour's search turns to the heuristics sooner.
 _Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # Where each parent's begin; moves; children.
 _Search = Callable[[Query, int | None], tuple[list[int] | None, Meeting | None]]
 
@@ -38,7 +37,7 @@ def every_shortest_path(
 ) -> Iterator[list[int]]:
     """The limits hold for each path, and not while the caller has it."""
     graph, deadline = query.graph, Deadline(seconds)
-    hasty = replace(options, cheap_words=_CHEAP_WORDS_OF_MANY)
+    hasty = replace(options, is_one_of_many=True)
 
     def search(each: Query, most: int | None) -> tuple[list[int] | None, Meeting | None]:
         with status_line(progress, graph.title) as set_status:

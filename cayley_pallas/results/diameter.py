@@ -19,6 +19,7 @@ from cayley_pallas.results.bfs import bfs
 from cayley_pallas.runtime.progress import status_line
 from cayley_pallas.runtime.resources import budget_for
 from cayley_pallas.runtime.signals import interruptible
+from cayley_pallas.search.diameter.uncompiled import diameter_if_small
 from cayley_pallas.search.findings import Findings, Layer, label
 from cayley_pallas.terminal import short_bytes
 
@@ -59,12 +60,14 @@ def diameter_from(result: Findings, progress: bool | None = None, **how: Any) ->
         return result.diameter
     if not result.completed or result.num_states > state_limit(result.graph):
         raise too_large(result.graph)
-    from cayley_pallas.search.diameter import adjacency, bounds, symmetries
-
     spare = spare_bytes(result, how.get("memory_limit"))
     if len(result.layers) < len(result.layer_sizes):
         how |= {"start_states": result.layers[0], "max_layer_size_to_store": None}
         result = bfs(result.graph, progress=progress, **how)
+    if (small := diameter_if_small(result)) is not None:
+        return small
+    from cayley_pallas.search.diameter import adjacency, bounds, symmetries
+
     with status_line(progress, result.graph.title) as set_status, interruptible():
         set_status(f"listing the moves of {result.num_states:,} states")
         table = adjacency.move_table(result)

@@ -9,6 +9,7 @@ import pytest
 
 import cayley_pallas as cp
 from cayley_pallas.runtime.native import rent
+from cayley_pallas.search.diameter.uncompiled import diameter_if_small
 
 GRAPHS = [
     cp.families.pancake(6),
@@ -38,6 +39,17 @@ def test_its_layers_are_those_of_compiled_code(graph, steps, monkeypatch):
     assert not any(steps_in_numpy(cp.bfs(graph, engine="cpu", max_diameter=2)))
 
 
+@pytest.mark.parametrize("family", ["lrx", "lx", "pancake", "larx"])
+@pytest.mark.parametrize("state", ["0000011111", "0010122", "01111"])
+def test_its_diameters_are_those_of_compiled_code(family, state, monkeypatch):
+    graph = getattr(cp.families, family)(len(state)).with_central_state(state)
+    expected, result = cp.diameter(graph), cp.bfs(graph, max_layer_size_to_store=None)
+    monkeypatch.setattr(rent, "can_pay", lambda _: True)
+    assert diameter_if_small(result) == expected
+    one_way = cp.Graph.from_matrices([[[1, 1], [0, 1]], [[0, 0], [0, 0]]], 3)
+    assert diameter_if_small(cp.bfs(one_way)) is None
+
+
 def test_the_rent_is_higher_where_the_code_would_have_to_be_compiled(monkeypatch):
     monkeypatch.setattr(rent, "_paid", rent._Account())
     monkeypatch.setattr(rent, "_is_cached", lambda: False)
@@ -51,6 +63,7 @@ def test_the_rent_is_higher_where_the_code_would_have_to_be_compiled(monkeypatch
 def test_first_answers_load_no_compiler(tmp_path):
     commands = [
         ["bfs", "pancake", "5"],
+        ["bfs", "lrx", "10", "--central-state", "balanced", "--all-starts"],
         ["bfs", "special_linear", "2", "5"],
         ["solve", "rubik_cube", "3", "HTM", "--scramble", "R U F' D2"],
         ["solve", "lrx", "6", "--state", "543210", "--all"],

@@ -2,7 +2,8 @@
 
     python -m bench.first_answer
 
-The exit status is 1 if a small one takes more than twice as long the first time.
+The exit status is 1 if a small one takes 2 s with a warm cache, or more than twice as long the
+first time.
 """
 
 import os
@@ -16,6 +17,7 @@ from statistics import median
 SMALL = [
     "bfs pancake 5",
     "bfs pancake 9",
+    "bfs lrx 8",
     "bfs special_linear 2 31",
     "bfs rubik_cube 3 HTM --max-diameter 5",
     "solve pancake 8 --state 3,1,4,0,7,5,2,6",
@@ -43,7 +45,7 @@ def main() -> int:
                 first = seconds(command, empty)
             later = median(seconds(command, warm) for _ in range(3))
             print(f"{command}: {first:.1f} s, then {later:.1f} s", flush=True)
-            missed |= first > 2 * later
+            missed |= later >= 2 or first > 2 * later
     return int(missed)
 
 

@@ -172,7 +172,7 @@ def test_a_signal_while_llvm_hands_over_its_code(number, monkeypatch):
     from numba.core.codegen import JITCodeLibrary
 
     keep = JITCodeLibrary._object_compiled_hook.__func__
-    helper = compiling.inner(lambda x: x + 1)
+    helper = compiling._compiled(lambda x: x + 1)  # An `inner` one gets no code of its own.
     compiled = compiling._compiled(lambda x: helper(x))
     engine = compiled.targetctx.codegen()._engine._ee
 
@@ -186,5 +186,5 @@ def test_a_signal_while_llvm_hands_over_its_code(number, monkeypatch):
         patch.setattr(engine, "_object_cache_notify", signalled)
         with pytest.raises(cp.SearchInterrupted) as caught, interruptible():
             compiled(1)
-    assert (caught.value.signal, any(finished)) == (number, True)
+    assert (caught.value.signal, any(finished), compiled.signatures) == (number, True, [])
     assert compiled(1) == 2

@@ -203,6 +203,10 @@ def test_without_an_accelerator_auto_never_loads_jax():
     metrics, _ = search_in_new_process("auto", JAX_PLATFORMS="", **kept)
     assert not metrics["jax"]
     assert metrics["layers"][0]["engine"] == "cpu"
+    bought = "from cayley_pallas.runtime.native import rent; rent.buy()\n"
+    metrics, _ = search_in_new_process("auto", before=bought, JAX_PLATFORMS="", **kept)
+    assert not metrics["jax"]
+    assert metrics["layers"][0]["reason"] == "no accelerator was found"
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typing import Any
 
 from cayley_pallas.errors import CayleyPallasError, InputError
 from cayley_pallas.graphs.cube.geometry import turns_of
-from cayley_pallas.graphs.cube.text import cube_notation
+from cayley_pallas.graphs.cube.text import cube_notation, notation_as_held
 from cayley_pallas.graphs.graph import Graph, describe, remark
 from cayley_pallas.graphs.notation.algorithms import Algorithm
 from cayley_pallas.graphs.notation.paths import joined, read_path
@@ -21,8 +21,8 @@ from cayley_pallas.terminal import counted, printable
 _Write = Callable[[list[str] | None], tuple[str, dict[str, Any]]]
 
 
-def as_path(
-    graph: Graph, algorithm: Algorithm, scramble: str | None, moves: list[str] | None
+def written_path(
+    graph: Graph, algorithm: Algorithm, moves: list[str] | None
 ) -> tuple[str, dict[str, Any]]:
     """A path as printed, for the puzzle as a scramble leaves it; and its fields in the JSON."""
     text = joined(".", moves or (), graph.generators, graph.names)
@@ -34,14 +34,15 @@ def as_path(
     if moves is not None:
         with suppress(InputError):  # A file's cube may have its own U, or no R without L.
             read_path(graph, written := cube_notation(graph, moves))
-            usual = cube_notation(graph, moves, after=scramble) if algorithm.is_rotated else written
-    return (usual or text) if algorithm.is_usual else text, {
-        "moves": moves,
-        "usual_notation": usual,
-    }
+            usual = (
+                notation_as_held(graph, moves, algorithm.faces) if algorithm.is_rotated else written
+            )
+    if algorithm.is_usual:
+        text = usual or text
+    return text, {"moves": moves, "usual_notation": usual}
 
 
-def as_word(graph: Graph, moves: list[str] | None) -> tuple[str, dict[str, Any]]:
+def written_word(graph: Graph, moves: list[str] | None) -> tuple[str, dict[str, Any]]:
     word = None if moves is None else moves[::-1]
     return joined("*", word or (), graph.generators, graph.names), {"moves": moves, "word": word}
 

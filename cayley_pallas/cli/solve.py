@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cayley_pallas.cli.answers import Unsolved, as_path, as_word, report, report_all
+from cayley_pallas.cli.answers import Unsolved, report, report_all, written_path, written_word
 from cayley_pallas.cli.flags import add_first_argument, add_name_to_write, given, refuse_flags
 from cayley_pallas.cli.graph_arguments import (
     add_graph_arguments,
@@ -163,7 +163,7 @@ def _solve_one(options: argparse.Namespace, graph: Graph, state: Any) -> int:
     if turns_of(graph.generators):
         states = [each for each in (state, *given) if not isinstance(each, str)]
         is_usual |= bool(options.usual_notation) or any(are_facelets(graph, s) for s in states)
-    write = partial(as_path, graph, algorithm._replace(is_usual=is_usual), options.scramble)
+    write = partial(written_path, graph, algorithm._replace(is_usual=is_usual))
     if options.all:
         return report_all(options, scramble, solver, write)
     answer = solver.solve(scramble, undo=undo)
@@ -200,11 +200,11 @@ def solve_element(options: argparse.Namespace) -> int:
         with solver.beforehand(graph):
             is_inside = not is_not_in_group(scramble.query, element)
         if options.all and is_inside:
-            return report_all(options, scramble, solver, partial(as_word, graph))
+            return report_all(options, scramble, solver, partial(written_word, graph))
         answer = solver.solve(scramble) if is_inside else _outside(base)
         if answer.lower_bound is None:
             answer = _outside(base)
-    word, fields = as_word(graph, answer.moves)
+    word, fields = written_word(graph, answer.moves)
     product = f"{facts['element']}{base}"
     if graph.notation.field and is_nested(options.element):  # Blocks and points would say less.
         product = "".join(options.element.split()) + ", up to a scalar" * (not is_matrix)

@@ -20,8 +20,13 @@ def cube_notation(graph: Graph, path: Iterable[int | str], *, after: Any = None)
         after: A scramble. The moves are then named for the cube as that leaves it held.
     """
     graph = as_graph(graph)
-    check_usual_names(turns := _cube_turns(graph), graph.names)
     faces = FACES if after is None else scrambled(graph, graph.central_state, after).algorithm.faces
+    return notation_as_held(graph, path, faces)
+
+
+def notation_as_held(graph: Graph, path: Iterable[int | str], faces: str) -> str:
+    """While these faces are in the places of FACES."""
+    check_usual_names(turns := _cube_turns(graph), graph.names)
     return write_path(as_held(turns[move], faces) for move in read_path(graph, path))
 
 

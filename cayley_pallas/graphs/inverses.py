@@ -51,6 +51,11 @@ def inverse_indices(graph: Definition) -> list[int | None]:
     return [None if move is None else index.find(move) for move in each_inverse(graph)]
 
 
+def order_of_move(move: np.ndarray, modulo: int | None, limit: int) -> int | None:
+    """None for a matrix that has none up to the limit."""
+    return order_of(move) if modulo is None else matrices.order(move, modulo, limit)
+
+
 def steps_to_undo(graph: Definition) -> int | None:
     """A number of moves that is enough to undo any one move, or None if none is known.
 
@@ -60,11 +65,7 @@ def steps_to_undo(graph: Definition) -> int | None:
     for move, undo in zip(graph.generators, inverse_indices(graph), strict=True):
         if undo is not None:
             continue
-        if graph.modulo is None:
-            order: int | None = order_of(move)
-        else:
-            order = matrices.order(move, graph.modulo, _MAX_MATRIX_ORDER)
-        if order is None:
+        if (order := order_of_move(move, graph.modulo, _MAX_MATRIX_ORDER)) is None:
             return None
         steps = max(steps, order - 1)
     return steps

@@ -57,7 +57,7 @@ def _keys(result: Findings) -> np.ndarray:
         engine = "xla" if used == {"xla"} else engine  # Whoever names it may have turned Numba off.
         limits = Limits(result.depth, None)
         layers = search(result.graph, layers[0], limits, "sorted", engine).layers
-    return np.hstack([layers.keys_by_depth[depth] for depth in layers])
+    return layers.all_keys()
 
 
 def vertices(result: Findings) -> np.ndarray:

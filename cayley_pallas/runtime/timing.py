@@ -28,11 +28,13 @@ def totals() -> CompileTotals:
     return _totals
 
 
-def record(**more: Any) -> None:
-    """Takes fields of `CompileTotals`."""
+def record(
+    *, seconds: float = 0.0, cache_hits: int = 0, cache_misses: int = 0, rent: float = 0.0
+) -> None:
     global _totals
+    more = seconds, cache_hits, cache_misses, rent
     with _lock:
-        _totals = CompileTotals(*map(operator.add, _totals, CompileTotals(**more)))
+        _totals = CompileTotals(*map(operator.add, _totals, more))
 
 
 class Stopwatch:

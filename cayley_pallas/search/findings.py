@@ -65,6 +65,10 @@ class StoredLayers(Mapping[int, np.ndarray]):
     ) -> None:
         self.keys_by_depth, self.space, self._sizes = keys_by_depth, space, sizes
 
+    def all_keys(self) -> np.ndarray:
+        """Those of one layer after another."""
+        return np.hstack([self.keys_by_depth[depth] for depth in self])
+
     def __getitem__(self, depth: int) -> np.ndarray:
         if depth not in self:
             if depth in range(len(self._sizes)) and self._sizes[int(depth)] > MOST_LISTED_STATES:

@@ -27,7 +27,6 @@ from cayley_pallas.solving.arguments import UserBound
 from cayley_pallas.solving.by_table import FIRST_LOOK, TableAccount, account_for
 from cayley_pallas.solving.meeting import Meeting
 from cayley_pallas.solving.query import Query
-from cayley_pallas.solving.tracing import check_replay
 from cayley_pallas.terminal import counted
 
 if TYPE_CHECKING:
@@ -112,7 +111,7 @@ class ExactSearch:
             return None
         except LimitReached as limit:
             raise self._limit(str(limit)) from None
-        check_replay(query.is_reached_by(query.graph.apply_path(query.start[None], path))[0])
+        query.replay(path)
         self.lower_bound = len(path)
         return path
 

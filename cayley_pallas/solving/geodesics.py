@@ -22,7 +22,7 @@ from cayley_pallas.runtime.timing import Deadline, import_as_compiling
 from cayley_pallas.solving.exact import ExactOptions, ExactSearch, SearchLimitError
 from cayley_pallas.solving.meeting import Meeting
 from cayley_pallas.solving.query import Query
-from cayley_pallas.solving.tracing import check_replay, edges_into
+from cayley_pallas.solving.tracing import edges_into
 
 _Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # Where each parent's begin; moves; children.
 _Search = Callable[[Query, int | None], tuple[list[int] | None, Meeting | None]]
@@ -57,10 +57,8 @@ def every_shortest_path(
             raise error from None
         if path is None:
             return
-        state, length = query.start[None], len(path)
-        for move in path:
-            state = apply_generator(graph, move, state)
-        check_replay(query.is_reached_by(state)[0])
+        query.replay(path)
+        length = len(path)
         yield path
 
 

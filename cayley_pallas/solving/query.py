@@ -38,6 +38,10 @@ class Query:
             reached |= _wrong(target, states) <= self.wildcards
         return reached
 
+    def replay(self, path: list[int]) -> None:
+        """Raises unless it ends in a state that counts."""
+        check_replay(self.is_reached_by(self.graph.apply_path(self.start[None], path))[0])
+
     def cut_short(self, path: list[int]) -> list[int]:
         """Replays a path, up to the first state that counts."""
         state, targets = self.start[None], self.targets

@@ -179,9 +179,8 @@ def _scalar_product(left: Scalar, right: Scalar) -> FieldElement:
 
 def _element_power(base: FieldElement, exponent: int, scanner: Scanner) -> FieldElement:
     if any(base.coefficients):
-        exponent = (
-            exponent if isinstance(base.field, Residues) else exponent % (base.field.order - 1)
-        )
+        if not isinstance(base.field, Residues):
+            exponent %= base.field.order - 1
     elif exponent < 0:
         raise InputError("zero has no inverse")
     else:

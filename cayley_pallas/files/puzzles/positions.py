@@ -21,7 +21,7 @@ from cayley_pallas.graphs.scrambles import scrambled
 from cayley_pallas.runtime.file_io import AnyPath
 
 _POSITION = re.compile(
-    r"""\A(?:\s*+//.*)*+\s*+\{\s*+[\x22}]"""
+    r'\A(?:\s*+//.*)*+\s*+\{\s*+["}]'
     r"""|^[ \t]*+(?:scramble(?:state|alg)?|solved|startstate)\b.*+\n""",
     re.IGNORECASE | re.MULTILINE,
 )

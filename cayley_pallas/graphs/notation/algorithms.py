@@ -14,11 +14,10 @@ import numpy as np
 from cayley_pallas.errors import InputError
 from cayley_pallas.graphs.cube.geometry import FACES
 from cayley_pallas.graphs.definition import Definition
-from cayley_pallas.graphs.inverses import MoveIndex
+from cayley_pallas.graphs.inverses import MoveIndex, order_of_move
 from cayley_pallas.graphs.notation.brackets import Moves, check_length, undone, written_out
 from cayley_pallas.graphs.powers import LONGEST_SUFFIX, are_same, power, readings
-from cayley_pallas.groups import matrices
-from cayley_pallas.groups.permutations import order_of, permutation_power
+from cayley_pallas.groups.permutations import permutation_power
 from cayley_pallas.terminal import first_few
 
 _MOST_HOLDINGS, _MOST_MATRIX_ORDER = 1000, 10_000
@@ -172,15 +171,13 @@ class _Speller:
 
     def _repeats(self, holding: int, name: str, exponent: int) -> tuple[int, int]:
         """A power that takes one step, and how often to make it."""
+        if not exponent:
+            return 1, 0
         sign = -1 if exponent < 0 else 1
-        for unit in (exponent, sign) if exponent else ():
+        for unit in exponent, sign:
             if self._step(holding, name, unit):
                 return unit, exponent // unit
-        move, modulo = self._moves[name], self._graph.modulo
-        if modulo is None:
-            order: int | None = order_of(move)
-        else:
-            order = matrices.order(move, modulo, _MOST_MATRIX_ORDER) if exponent else None
+        order = order_of_move(self._moves[name], self._graph.modulo, _MOST_MATRIX_ORDER)
         return (1, exponent % order) if order else (sign, abs(exponent))
 
     def _find_step(self, holding: int, name: str, exponent: int) -> tuple[list[int], int] | None:

@@ -30,7 +30,7 @@ class Edges(NamedTuple):
 def move_table(result: Findings) -> np.ndarray:
     """(states, generators) int32, from all the layers. Neighbours get close numbers, for caches."""
     space, stored = result.layers.space.without_tables(), result.layers
-    known = keys.sorted_unique(np.hstack([stored.keys_by_depth[depth] for depth in stored]))
+    known = keys.sorted_unique(stored.all_keys())
     table, count = Neighbours(space).table(known), known.shape[1]
     if table.min() < 0:
         raise SelfCheckError("the self-check failed on all starts: a move leads out of the states")

@@ -25,7 +25,7 @@ def diameter_if_small(result: Findings) -> int | None:
     if count > _MOST_STATES or not rent.can_pay(2 * result.depth * for_a_step):
         return None
     started = time.perf_counter()
-    known = keys.sorted_unique(np.hstack([stored.keys_by_depth[depth] for depth in stored]))
+    known = keys.sorted_unique(stored.all_keys())
     table = Neighbours(stored.space.without_tables()).table(known)
     reached, steps = np.packbits(np.eye(count, dtype=bool), axis=1), 0
     everything = np.packbits(np.ones(count, bool))

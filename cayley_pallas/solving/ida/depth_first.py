@@ -12,7 +12,7 @@ import heapq
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -35,6 +35,7 @@ class Automaton:
     """A *node* of it stands for the last few moves, and node 0 for the empty word."""
 
     transitions: np.ndarray  # (nodes, moves) the next node, or -1 if the move is rejected
+    _words: dict[int, float] = field(default_factory=dict, init=False)  # by length
 
     def accepted(self, nodes: np.ndarray, first: int, last: int) -> np.ndarray:
         """The edges that it accepts from a range of states, each of which is at a node."""
@@ -49,23 +50,15 @@ class Automaton:
 
     def words(self, length: int) -> float:
         """How many words of this length it accepts."""
-        return self._words(length)
-
-    @cached_property
-    def _words(self) -> Callable[[int], float]:
-        transitions = self.transitions
-
-        @cache
-        def words(length: int) -> float:
-            nodes, moves = np.nonzero(transitions >= 0)
-            targets = transitions[nodes, moves]
-            ends: np.ndarray = np.zeros(len(transitions))
+        if length not in self._words:
+            nodes, moves = np.nonzero(self.transitions >= 0)
+            targets = self.transitions[nodes, moves]
+            ends: np.ndarray = np.zeros(len(self.transitions))
             ends[0] = 1
             for _ in range(length):
                 ends = np.bincount(targets, ends[nodes], len(ends))
-            return float(ends.sum())
-
-        return words
+            self._words[length] = float(ends.sum())
+        return self._words[length]
 
     @cached_property
     def branching(self) -> float:
